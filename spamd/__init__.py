@@ -1,0 +1,3 @@
+"""A streaming Naive Bayes spam filter."""
+
+__version__ = "0.1.0"

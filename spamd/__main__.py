@@ -1,0 +1,5 @@
+"""`python -m spamd`."""
+
+from spamd.cli import main
+
+raise SystemExit(main())

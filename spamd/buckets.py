@@ -1,0 +1,16 @@
+"""A message as the model sees it: the one value that `features` makes and `bayes` takes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+TABLE_SIZE = 1 << 20  # part of the stored format
+LEXICON_BUCKETS = 1 << 12  # the lowest buckets are kept for lexicon hits, which start with a prior count of spam
+
+
+class Buckets(NamedTuple):
+    """The hashed features of one message, field after field; distinct and sorted within a field."""
+
+    indices: NDArray[np.uint32]
+    sizes: tuple[int, ...]  # how many of `indices` each field holds, in the order of `features.FIELDS`; may be 0

@@ -1,0 +1,24 @@
+"""The `[features]` section."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from spamd.config.values import Network, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Features:
+    """What is read from a message."""
+
+    lexicon_file: Path | None = setting(
+        "Your own spam phrases, one a line, used beside the shipped ones.", None, example="/etc/spamd-relay/lexicon.txt"
+    )
+    ignore_headers: tuple[str, ...] = setting(
+        "More headers that are no evidence, such as those of an earlier filter. A name may end in `*`.", ()
+    )
+    site_networks: tuple[Network, ...] = setting(
+        "Public networks of your own mail servers. The route starts at the first hop from outside them.", ()
+    )
+    authserv_ids: tuple[str, ...] = setting(
+        "The ids of your own verifiers, whose `Authentication-Results` are believed. After-queue only.", ()
+    )

@@ -1,0 +1,1 @@
+"""`serve`: starts, supervises and stops the parts."""

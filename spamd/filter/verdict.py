@@ -1,0 +1,51 @@
+"""What a door gives the filter, and what it gets back."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from spamd.buckets import Buckets
+from spamd.mail.message import Message
+
+Label = Literal["ham", "unsure", "spam", "unscanned"]
+Action = Literal["delivered", "rejected", "deferred", "refused", "answered"]
+MOST_STARS = 50  # as SpamAssassin
+
+
+class Envelope(NamedTuple):
+    """Who handed a message over, and for whom. Addresses are without angle brackets."""
+
+    client: str = ""  # the IP address; from XFORWARD where a trusted peer sent one
+    sender: str = ""
+    recipients: tuple[str, ...] = ()
+
+
+class Verdict(NamedTuple):
+    label: Label
+    score: float  # on SpamAssassin's scale, to one decimal; at or above `required` exactly when the label is "spam"
+    required: float
+    reject: bool = False  # the policy wants it refused, for these recipients
+    rule: str = ""  # what overruled the model, if anything: "gtube", "blocked", "allowed", "not ready"
+    log_odds: float = 0.0  # the model's own word
+    message: Message | None = None  # None when unscanned
+    buckets: Buckets | None = None
+
+    def headers(self) -> bytes:
+        """Our `X-Spam-*` headers, with CRLF."""
+        flag, answer = ("X-Spam-Flag: YES\r\n", "Yes") if self.label == "spam" else ("", "No")
+        stars = "*" * min(int(self.score), MOST_STARS)
+        status = f"{answer}, score={self.score:.1f} required={self.required:.1f} verdict={self.label}"
+        return f"{flag}X-Spam-Status: {status}\r\nX-Spam-Level: {stars}\r\n".encode()
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """One message's way through a door, once its client has been answered."""
+
+    id: str
+    door: Literal["smtp", "spamc"]
+    envelope: Envelope
+    verdict: Verdict
+    action: Action  # rejected: by our policy; deferred: a 4xx; refused: the next hop's 5xx; answered: to spamc
+    reply: str  # the next hop's, or ours
+    size: int
+    seconds: float  # from the end of the message to the reply

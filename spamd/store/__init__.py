@@ -1,0 +1,1 @@
+"""All that speaks Redis. Whatever goes wrong with it reaches the caller as a StoreError."""

@@ -1,0 +1,187 @@
+"""The Redis that spamd runs for itself, on a private Unix socket. If it can't be started, that is a StoreError.
+
+Two servers would happily start on one folder and spoil each other's files, so three `flock`s order things:
+
+- `server.lock` is taken before the server is spawned, and inherited by it: held exactly as long as it lives;
+- `users.lock` is shared by all who use the server. The last one out stops it. After `kill -9` nobody does, and
+  the next command adopts it;
+- `gate.lock` lets one process at a time come or go, so that nobody joins a server that is being stopped.
+"""
+
+import fcntl
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from spamd.errors import StoreError
+
+PATIENCE = 60.0  # seconds for the server to load its data, or to stop
+LONGEST_SOCKET_PATH = 100  # sun_path holds 104 to 108 bytes
+INSTALL_COMMANDS = {
+    "apt-get": "sudo apt-get install redis-server",
+    "dnf": "sudo dnf install valkey",
+    "pacman": "sudo pacman -S valkey",
+    "zypper": "sudo zypper install redis",
+    "apk": "sudo apk add redis",
+    "brew": "brew install redis",
+}
+_OPTIONS = {
+    "port": "0",
+    "unixsocketperm": "600",
+    "appendonly": "yes",
+    "save": "",
+    "auto-aof-rewrite-min-size": "16mb",  # a short file is quick to load, and every command may have to
+    "rdbcompression": "no",  # hashed features don't compress
+    "loglevel": "warning",
+}
+
+
+def find_program() -> str:
+    if program := shutil.which("redis-server") or shutil.which("valkey-server"):
+        return program
+    command = next((line for tool, line in INSTALL_COMMANDS.items() if shutil.which(tool)), INSTALL_COMMANDS["apt-get"])
+    raise StoreError(f"no redis-server or valkey-server is installed; run `{command}`, or name a server with --redis")
+
+
+class EmbeddedServer:
+    def __init__(self, state_dir: Path) -> None:
+        self.folder = state_dir / "redis"
+        self.socket_path = self.folder / "socket"
+        if len(bytes(self.socket_path)) > LONGEST_SOCKET_PATH:
+            name = f"spamd-{os.geteuid()}-{zlib.crc32(bytes(self.folder.resolve())):08x}"
+            self.socket_path = Path("/tmp", name, "socket")
+        self._membership: IO[str] | None = None
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def ensure_running(self) -> None:
+        """Joins the server's users, and starts it unless it lives."""
+        self._make_folders()
+        with self._gate():
+            if not self._membership:
+                self._membership = self._open("users.lock")
+                fcntl.flock(self._membership, fcntl.LOCK_SH)
+            spawned = False
+
+            def answers() -> bool:
+                nonlocal spawned
+                with self._open("server.lock") as lock:
+                    if _try_lock(lock):
+                        if spawned:
+                            raise StoreError(f"the embedded Redis did not start; see {self.folder / 'log'}")
+                        self._spawn(lock)
+                        spawned = True
+                return self._answers()
+
+            self._wait(answers, "start")
+
+    def is_alive(self) -> bool:
+        with self._gate():
+            return self._is_alive()
+
+    def leave(self) -> None:
+        """Stops the server if nobody else uses it."""
+        membership, self._membership = self._membership, None
+        if not membership:
+            return
+        with suppress(FileNotFoundError), membership, self._gate():
+            last = _try_lock(membership)
+            fcntl.flock(membership, fcntl.LOCK_UN)
+            if last and self._is_alive():
+                os.kill(int((self.folder / "pid").read_text()), signal.SIGTERM)  # it syncs its file, then exits
+                self._wait(lambda: not self._is_alive(), "stop")
+                if self._child:
+                    self._child.wait()
+                if self.socket_path.parent != self.folder:
+                    shutil.rmtree(self.socket_path.parent, ignore_errors=True)
+
+    def _make_folders(self) -> None:
+        for folder in (self.folder.parent, self.folder, self.socket_path.parent):
+            try:
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            except OSError as error:
+                raise StoreError(
+                    f"{folder}: {error.strerror}; run this as the folder's owner, or name another with --state-dir"
+                ) from None
+        if self.socket_path.parent != self.folder and self.socket_path.parent.lstat().st_uid != os.geteuid():
+            raise StoreError(f"{self.socket_path.parent} belongs to another user; choose a shorter --state-dir")
+
+    def _open(self, name: str) -> IO[str]:
+        """A file in the folder. One that root makes goes to the folder's owner, so that `sudo spamd` locks no one out."""
+        file = os.fdopen(
+            os.open(self.folder / name, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o600), "a"
+        )
+        if owner := self._other_owner():
+            os.fchown(file.fileno(), *owner)
+        return file
+
+    def _other_owner(self) -> tuple[int, int] | None:
+        state = self.folder.parent.stat()
+        return (state.st_uid, state.st_gid) if os.geteuid() == 0 != state.st_uid else None
+
+    @contextmanager
+    def _gate(self) -> Iterator[None]:
+        with self._open("gate.lock") as gate:
+            fcntl.flock(gate, fcntl.LOCK_EX)
+            yield
+
+    def _is_alive(self) -> bool:
+        with self._open("server.lock") as lock:
+            return not _try_lock(lock)
+
+    def _spawn(self, lock: IO[str]) -> None:
+        options = _OPTIONS | {"unixsocket": str(self.socket_path)}
+        command = [find_program(), *(word for key, value in options.items() for word in (f"--{key}", value))]
+        user, group = self._other_owner() or (None, None)
+        if user is not None and group is not None:
+            for folder in (self.folder, self.socket_path.parent):
+                os.chown(folder, user, group, follow_symlinks=False)
+        with self._open("log") as log, self._open("pid") as pid:
+            log.truncate(0)
+            pid.truncate(0)
+            self._child = subprocess.Popen(
+                [*command, "--pidfile", "pid"],
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[lock.fileno()],
+                start_new_session=True,  # Ctrl-C at one user's terminal must not stop it under the others
+                env={"PATH": os.defpath},  # least of all systemd's NOTIFY_SOCKET
+                umask=0o077,
+                user=user,
+                group=group,
+                extra_groups=None if user is None else [],
+            )
+
+    def _answers(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.settimeout(PATIENCE)
+            try:
+                probe.connect(str(self.socket_path))
+                probe.sendall(b"PING\r\n")
+                return not probe.recv(64).startswith(b"-LOADING")
+            except OSError:
+                return False
+
+    def _wait(self, condition: Callable[[], bool], verb: str) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            if time.monotonic() > deadline:
+                raise StoreError(f"the embedded Redis did not {verb} in {PATIENCE:.0f} s; see {self.folder / 'log'}")
+            time.sleep(0.002)
+
+
+def _try_lock(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
