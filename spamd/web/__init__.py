@@ -1,0 +1,1 @@
+"""The web door: the dashboard and its JSON, `/metrics`, `/healthz` and `/readyz`. It changes nothing."""
