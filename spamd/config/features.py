@@ -22,3 +22,4 @@ class Features:
     authserv_ids: tuple[str, ...] = setting(
         "The ids of your own verifiers, whose `Authentication-Results` are believed. After-queue only.", ()
     )
+    negation: bool = setting('Whether words after an English negation count apart: "not free" is then no "free".', False)

@@ -1,0 +1,85 @@
+"""Finds and hashes the words of many texts in one pass, since each numpy call costs as much as a hundred words."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spamd.buckets import LEXICON_BUCKETS, TABLE_SIZE
+from spamd.features import alphabet
+from spamd.features.alphabet import ALONE, IN_WORD
+
+Hashes = NDArray[np.uint64]
+Positions = NDArray[np.intp]
+
+# Odd numbers, so that they have inverses modulo 2**64. All three are part of the stored format.
+_BASE = 0x9E3779B97F4A7C15
+_PAIR = np.uint64(0xD6E8FEB86659FD93)
+_SPREAD = np.uint64(0xFF51AFD7ED558CCD)
+
+_ASCII_KINDS = bytes((alphabet.traits_of(np.arange(128, dtype=np.uint32)) & (IN_WORD | ALONE)).tolist()).ljust(256)
+
+
+class Words(NamedTuple):
+    """The words of some texts, in order."""
+
+    text: str  # the texts, joined and in lower case
+    starts: Positions
+    ends: Positions
+    hashes: Hashes
+    owners: Positions  # which of the texts each is from
+
+    def read(self, first: int, count: int = 1) -> str:
+        """These neighbouring words, with a space wherever something stood between two."""
+        spans = zip(self.starts[first : first + count].tolist(), self.ends[first : first + count].tolist(), strict=True)
+        phrase, last_end = "", None
+        for start, end in spans:
+            phrase += self.text[start:end] if last_end in (None, start) else f" {self.text[start:end]}"
+            last_end = end
+        return phrase
+
+
+def find_words(texts: Sequence[str]) -> Words:
+    """A word's hash is the sum of `ord(character) * _BASE ** n` over its characters, for n from 1, modulo 2**64."""
+    text = f" {' '.join(texts)} ".replace("İ", "I").lower()  # the one letter that would grow in lower case
+    codes: NDArray[np.unsignedinteger]
+    if text.isascii():
+        data = text.encode()
+        codes, kinds = np.frombuffer(data, np.uint8), np.frombuffer(data.translate(_ASCII_KINDS), np.uint8)
+    else:
+        codes = wide = alphabet.codes_of(text)
+        kinds = alphabet.traits_of(wide).astype(np.uint8) & (IN_WORD | ALONE)
+    used, joined = kinds != 0, (kinds[1:] & kinds[:-1] & IN_WORD).view(np.bool_)
+    before, last = (used[1:] > joined).nonzero()[0], (used[:-1] > joined).nonzero()[0]
+    powers, inverses = _powers(len(text).bit_length())
+    sums = (codes * powers[: len(text)]).cumsum()
+    hashes = (sums[last] - sums[before]) * inverses[before]
+    firsts = before.searchsorted([0, *accumulate([len(each) + 1 for each in texts])])
+    return Words(text, before + 1, last + 1, hashes, np.arange(len(texts)).repeat(firsts[1:] - firsts[:-1]))
+
+
+def pairs_of(hashes: Hashes) -> Hashes:
+    """The hash of each word with the next."""
+    return hashes[:-1] * _PAIR + hashes[1:]
+
+
+def grams_of(data: bytes) -> NDArray[np.uint32]:
+    """Every run of four bytes, as a number."""
+    return np.ndarray(max(len(data) - 3, 0), "<u4", data, strides=(1,))
+
+
+def buckets_of(hashes: Hashes) -> Hashes:
+    """Spreads hashes over the table, above the buckets that are kept for the lexicon."""
+    return ((hashes * _SPREAD >> 32) * (TABLE_SIZE - LEXICON_BUCKETS) >> 32) + LEXICON_BUCKETS
+
+
+@cache
+def _powers(bits: int) -> tuple[Hashes, Hashes]:
+    """The first 2**bits powers of the base, and of its inverse."""
+    inverse = pow(_BASE, -1, 1 << 64)
+    powers, inverses = (np.full(1 << bits, factor, np.uint64) for factor in (_BASE, inverse))
+    powers[0] = inverses[0] = 1
+    return powers.cumprod(), inverses.cumprod()
