@@ -1,7 +1,9 @@
 """What a check of one part of a deployment found. `doctor`, the dashboard and `/readyz` all speak in these."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
+
+from spamd.errors import SpamdError
 
 Part = Literal["configuration", "relay", "next hop", "redis", "model", "imap", "certificate"]
 Level = Literal["ok", "warning", "failure"]
@@ -13,6 +15,15 @@ class Finding:
     level: Level
     text: str  # one clause that names the part: "the next hop 127.0.0.1:10026 refuses connections"
     fix: str = ""  # what to do about it, unless it is ok
+
+    @classmethod
+    def of_error(cls, part: Part, error: SpamdError) -> Self:
+        """An error's one line is "cause; fix"."""
+        text, _, fix = str(error).rpartition("; ")
+        return cls(part, "failure", text or fix, fix if text else "")
+
+    def __str__(self) -> str:
+        return f"{self.text}; {self.fix}" if self.fix else self.text
 
 
 def mail_can_flow(findings: list[Finding]) -> bool:

@@ -55,6 +55,12 @@ def event(name: str, fields: Mapping[str, object]) -> None:
         _lines.write("info", name, fields)
 
 
+def announce(lines: list[str]) -> None:
+    """`info` lines that are written whatever the level."""
+    for line in lines:
+        _lines.write("info", line, {})
+
+
 def printable(text: str) -> str:
     """The text with control characters escaped, so that it can't start a line or steer a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -32,6 +32,8 @@ class Policy:
     def __post_init__(self) -> None:
         if self.unsure_score >= self.spam_score:
             raise ValueError(f"unsure_score must be below spam_score ({self.spam_score})")
+        if round(self.spam_score, 1) != self.spam_score:
+            raise ValueError("spam_score must have one decimal at most, as the headers do")
         if self.reject and self.reject_score < self.spam_score:
             raise ValueError(f"reject_score must be at least spam_score ({self.spam_score})")
         if not (self.subject_tag.isascii() and self.subject_tag.isprintable()):

@@ -10,8 +10,8 @@ Two servers would happily start on one folder and spoil each other's files, so t
 
 import fcntl
 import os
+import re
 import shutil
-import signal
 import socket
 import subprocess
 import time
@@ -22,17 +22,10 @@ from pathlib import Path
 from typing import IO
 
 from spamd.errors import StoreError
+from spamd.store.program import find_program
 
 PATIENCE = 60.0  # seconds for the server to load its data, or to stop
 LONGEST_SOCKET_PATH = 100  # sun_path holds 104 to 108 bytes
-INSTALL_COMMANDS = {
-    "apt-get": "sudo apt-get install redis-server",
-    "dnf": "sudo dnf install valkey",
-    "pacman": "sudo pacman -S valkey",
-    "zypper": "sudo zypper install redis",
-    "apk": "sudo apk add redis",
-    "brew": "brew install redis",
-}
 _OPTIONS = {
     "port": "0",
     "unixsocketperm": "600",
@@ -41,14 +34,8 @@ _OPTIONS = {
     "auto-aof-rewrite-min-size": "16mb",  # a short file is quick to load, and every command may have to
     "rdbcompression": "no",  # hashed features don't compress
     "loglevel": "warning",
+    "pidfile": "pid",
 }
-
-
-def find_program() -> str:
-    if program := shutil.which("redis-server") or shutil.which("valkey-server"):
-        return program
-    command = next((line for tool, line in INSTALL_COMMANDS.items() if shutil.which(tool)), INSTALL_COMMANDS["apt-get"])
-    raise StoreError(f"no redis-server or valkey-server is installed; run `{command}`, or name a server with --redis")
 
 
 class EmbeddedServer:
@@ -78,13 +65,17 @@ class EmbeddedServer:
                             raise StoreError(f"the embedded Redis did not start; see {self.folder / 'log'}")
                         self._spawn(lock)
                         spawned = True
-                return self._answers()
+                return self._ask(b"PING").startswith((b"+", b"-MISCONF"))  # not while it loads
 
             self._wait(answers, "start")
 
-    def is_alive(self) -> bool:
-        with self._gate():
-            return self._is_alive()
+    def revive(self) -> bool:
+        """Starts the server again if it has died, and says whether it had."""
+        with suppress(FileNotFoundError), self._gate():
+            if self._is_alive():
+                return False
+        self.ensure_running()
+        return True
 
     def leave(self) -> None:
         """Stops the server if nobody else uses it."""
@@ -95,7 +86,8 @@ class EmbeddedServer:
             last = _try_lock(membership)
             fcntl.flock(membership, fcntl.LOCK_UN)
             if last and self._is_alive():
-                os.kill(int((self.folder / "pid").read_text()), signal.SIGTERM)  # it syncs its file, then exits
+                self._compact()
+                self._ask(b"SHUTDOWN")  # it syncs its file, then exits
                 self._wait(lambda: not self._is_alive(), "stop")
                 if self._child:
                     self._child.wait()
@@ -143,11 +135,10 @@ class EmbeddedServer:
         if user is not None and group is not None:
             for folder in (self.folder, self.socket_path.parent):
                 os.chown(folder, user, group, follow_symlinks=False)
-        with self._open("log") as log, self._open("pid") as pid:
+        with self._open("log") as log:
             log.truncate(0)
-            pid.truncate(0)
             self._child = subprocess.Popen(
-                [*command, "--pidfile", "pid"],
+                command,
                 cwd=self.folder,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -161,15 +152,28 @@ class EmbeddedServer:
                 extra_groups=None if user is None else [],
             )
 
-    def _answers(self) -> bool:
-        with socket.socket(socket.AF_UNIX) as probe:
-            probe.settimeout(PATIENCE)
+    def _compact(self) -> None:
+        """A server that only ever runs for one command would never get to finish shortening its file."""
+
+        def facts() -> dict[bytes, bytes]:
+            return dict(re.findall(rb"(\w+):(\d+)\r", self._ask(b"INFO")))
+
+        before = facts()
+        if int(before.get(b"aof_current_size", 0)) > 2 * int(before.get(b"used_memory", 0)):
+            self._ask(b"BGREWRITEAOF")
+            self._wait(lambda: facts().get(b"aof_rewrite_in_progress") != b"1", "shorten its file")
+
+    def _ask(self, command: bytes) -> bytes:
+        """The server's reply; empty if it gave none."""
+        with socket.socket(socket.AF_UNIX) as line, line.makefile("rb") as replies:
+            line.settimeout(PATIENCE)
             try:
-                probe.connect(str(self.socket_path))
-                probe.sendall(b"PING\r\n")
-                return not probe.recv(64).startswith(b"-LOADING")
+                line.connect(str(self.socket_path))
+                line.sendall(command + b"\r\n")
+                first = replies.readline()
+                return replies.read(int(first[1:])) if first.startswith(b"$") else first
             except OSError:
-                return False
+                return b""
 
     def _wait(self, condition: Callable[[], bool], verb: str) -> None:
         deadline = time.monotonic() + PATIENCE

@@ -1,0 +1,90 @@
+"""`spamd train`."""
+
+import pickle
+import tempfile
+import time
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, tee
+from pathlib import Path
+from typing import IO
+
+from tqdm import tqdm
+
+from spamd import mailboxes
+from spamd.bayes.lesson import ADMIN, LABELS, Label, Rank, Report, Vote
+from spamd.cli.options import config_of
+from spamd.cli.output import Readable, say
+from spamd.errors import SpamdError, UsageError
+from spamd.filter.bulk import map_sources
+from spamd.filter.scanner import Scanner
+from spamd.filter.teacher import Teacher
+from spamd.mailboxes import Source
+from spamd.store.connection import connect
+from spamd.store.mirror import Mirror
+from spamd.store.model import summary
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = (
+        "A PATH is a message, a folder of messages, a Maildir, an mbox (plain or .gz), or - for one on stdin."
+    )
+    parser.add_argument("--spam", metavar="PATH", nargs="+", action="extend", default=[], help="spam to learn")
+    parser.add_argument("--ham", metavar="PATH", nargs="+", action="extend", default=[], help="good mail to learn")
+    parser.add_argument("--index", metavar="INDEX", help="a file with one `spam PATH` or `ham PATH` a line")
+
+
+class _Reports:
+    """Reports kept on disk while the mail is read: memory stays flat, and other writers wait only for the learning."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.count = 0
+
+    def add(self, report: Report) -> None:
+        pickle.dump(report, self._file)
+        self.count += 1
+
+    def __iter__(self) -> Iterator[Report]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self.count))
+
+
+def _labelled(arguments: Namespace) -> tuple[Iterable[tuple[Label, Source]], int | None]:
+    """The messages, and how many they are where that is known without reading them."""
+    if not (arguments.spam or arguments.ham or arguments.index):
+        raise UsageError("nothing to learn from; give --spam PATH, --ham PATH or --index INDEX")
+    listed = mailboxes.read_index(Path(arguments.index)) if arguments.index else []
+    found = {label: mailboxes.find(getattr(arguments, label), label) for label in reversed(LABELS)}
+    everything = chain(listed, ((label, source) for label, sources in found.items() for source in sources))
+    return everything, None if arguments.spam or arguments.ham else len(listed)
+
+
+def run(arguments: Namespace) -> int:
+    config = config_of(arguments)
+    labelled, total = _labelled(arguments)
+    readable, (labels, sources) = Readable(), tee(labelled)
+    with connect(config) as connection, tempfile.TemporaryFile() as file:
+        summary(connection)  # an unreachable Redis is better found before the reading than after
+        scanner, reports = Scanner(config, Mirror(connection)), _Reports(file)
+        vote = Vote(ADMIN, "ham", Rank.PERSON, 0.0)
+        results = map_sources(partial(scanner.report, vote=vote), (source for _, source in sources))
+        tqdm.monitor_interval = 0  # its thread would be there when the readers are forked
+        progress = tqdm(results, "reading", total, unit=" messages", leave=False, disable=None)
+        for (label, _), result in zip(labels, progress, strict=True):
+            for _, report in readable.only([result]):
+                reports.add(report._replace(vote=vote._replace(label=label, time=time.time())))
+        if not reports.count:
+            raise SpamdError("no message was found to learn; a PATH is a message, a folder, a Maildir or an mbox")
+        progress = tqdm(reports, "learning", reports.count, unit=" messages", leave=False, disable=None)
+        outcomes = Counter(Teacher(config, connection, scanner).learn(progress))
+        model = summary(connection)
+    corrected = f" ({outcomes['corrected']:,} of them corrected)" if outcomes["corrected"] else ""
+    print(
+        f"{outcomes['learned'] + outcomes['corrected']:,} learned{corrected}, "
+        f"{outcomes['known'] + outcomes['overruled']:,} already known, {readable.failures:,} unreadable"
+    )
+    say(f"{model.finding()}" + ("; try `spamd scan --explain FILE`" if model.ready else ""))
+    return 0

@@ -1,0 +1,97 @@
+"""From a message's bytes to its verdict, the reasons for it, or a report to learn from."""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+
+from spamd.bayes.adaptive import contributions, log_odds, to_score
+from spamd.bayes.lesson import Report, Vote
+from spamd.buckets import Buckets
+from spamd.config import Config
+from spamd.errors import SpamdError
+from spamd.features import FIELDS, Extractor
+from spamd.filter.policy import Rules
+from spamd.filter.verdict import Envelope, Verdict
+from spamd.mail.digest import digest
+from spamd.mail.message import Message, Raw
+from spamd.mail.reader import read
+from spamd.store.mirror import Mirror
+
+MOST_CLUES = 15  # as many as a person will read
+NO_ENVELOPE = Envelope()
+
+log = logging.getLogger(__name__)
+
+
+class NotLearnable(SpamdError):
+    """This message teaches nothing, now or later."""
+
+
+class Clue(NamedTuple):
+    field: str
+    text: str
+    score: float
+
+
+class Explanation(NamedTuple):
+    shares: dict[str, float]  # by field, and "policy" for what a rule added; they add up to the verdict's score
+    clues: list[Clue]  # strongest first
+
+
+class Scanner:
+    def __init__(self, config: Config, mirror: Mirror) -> None:
+        self.mirror = mirror
+        self.reload(config)
+
+    def reload(self, config: Config) -> None:
+        """Raises UsageError, and changes nothing, if a file that the configuration names is wrong."""
+        self.extractor = Extractor(config.features)
+        self._rules = Rules(config)
+
+    def scan(self, raw: Raw, envelope: Envelope = NO_ENVELOPE, received: bytes = b"") -> Verdict:
+        """Never raises: a message that can't be scored is `unscanned`. `received` is read as if it stood on top."""
+        try:
+            message = read(raw, received)
+            return self.judge(message, self.extractor.buckets(message), envelope)
+        except Exception:
+            log.exception("a message could not be scored, and passes as unscanned")
+            return self._rules.unscanned
+
+    def judge(self, message: Message, buckets: Buckets, envelope: Envelope = NO_ENVELOPE) -> Verdict:
+        if (model := self.mirror.snapshot) is None:
+            return self._rules.verdict(message, buckets, envelope, None, False)
+        return self._rules.verdict(message, buckets, envelope, log_odds(model.counts, buckets), model.ready)
+
+    def report(self, raw: Raw, vote: Vote) -> Report:
+        """Raises NotLearnable."""
+        try:
+            message = read(raw)
+            report = Report(digest(raw), self.extractor.buckets(message), vote)
+        except Exception as error:
+            raise NotLearnable(f"it could not be read ({error!r})") from error
+        if "gtube" in message.signals:
+            raise NotLearnable("it holds the GTUBE test string, which is never learned")
+        return report
+
+    def explain(self, verdict: Verdict) -> Explanation:
+        model, message, buckets = self.mirror.snapshot, verdict.message, verdict.buckets
+        if model is None or message is None or buckets is None:
+            return Explanation(shares_of({}, verdict.score, verdict.rule), [])
+        scores = contributions(model.counts, buckets) * to_score(1.0)
+        fields = np.repeat(np.arange(len(FIELDS)), buckets.sizes)
+        sums = np.bincount(fields, scores, len(FIELDS)).tolist()
+        texts = self.extractor.describe(message)
+        strongest = np.argsort(-np.abs(scores), kind="stable")[:MOST_CLUES].tolist()
+        clues = [Clue(FIELDS[fields[at]], texts[at], round(float(scores[at]), 3)) for at in strongest if scores[at]]
+        by_field = {name: total for name, total, size in zip(FIELDS, sums, buckets.sizes, strict=True) if size}
+        return Explanation(shares_of(by_field, verdict.score, verdict.rule), clues)
+
+
+def shares_of(by_field: dict[str, float], score: float, rule: str) -> dict[str, float]:
+    """The shares, largest first, rounded so that they add up to the score that was shown."""
+    shares = {name: round(share, 2) + 0.0 for name, share in sorted(by_field.items(), key=lambda pair: -abs(pair[1]))}
+    if rest := round(score - sum(shares.values()), 2):
+        taker = "policy" if not shares or (rule and abs(rest) > 0.1) else next(iter(shares))
+        shares[taker] = round(shares.get(taker, 0.0) + rest, 2)
+    return shares
