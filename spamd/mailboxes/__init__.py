@@ -1,0 +1,10 @@
+"""Mail on disk, as clients and servers leave it.
+
+A path that is not there is a UsageError at once. One bad file stops nothing: its `Source.read` raises `Unreadable`.
+"""
+
+from spamd.mailboxes.folders import folder_role
+from spamd.mailboxes.search import find, read_index
+from spamd.mailboxes.source import Source, Unreadable
+
+__all__ = ["Source", "Unreadable", "find", "folder_role", "read_index"]
