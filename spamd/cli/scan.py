@@ -10,6 +10,7 @@ from spamd import mailboxes
 from spamd.cli.options import config_of
 from spamd.cli.output import Readable, say
 from spamd.config import Config
+from spamd.config.values import read_bytes
 from spamd.errors import SpamdError, StoreError, UsageError
 from spamd.filter.bulk import map_sources
 from spamd.filter.scanner import Scanner
@@ -82,7 +83,7 @@ def _stamp(config: Config, arguments: Namespace) -> int:
     if arguments.json or arguments.explain or len(arguments.paths) > 1:
         raise UsageError("--stamp writes one tagged message; give it one message, and neither --json nor --explain")
     (path,) = arguments.paths or ["-"]
-    raw = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+    raw = sys.stdin.buffer.read() if path == "-" else read_bytes(Path(path))
     try:
         mirror = _loaded_mirror(config)
     except StoreError as error:

@@ -5,6 +5,7 @@ ValueError with the cause and the fix; the loader adds the file and the key.
 """
 
 import dataclasses
+import io
 import ipaddress
 import os
 import re
@@ -87,12 +88,18 @@ class Size(int):
         return f"{self // _UNITS[unit]} {unit}"
 
 
+def read_bytes(path: Path) -> bytes:
+    """A file that a person named."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}; check the path, and that this user may read it") from None
+
+
 def read_text(path: Path) -> str:
     """A file that a person wrote, with any BOM and line ending."""
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}; check the path, and that this user may read it") from None
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
     except UnicodeDecodeError:
         raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
 

@@ -1,4 +1,4 @@
-"""How a worker reaches the Teacher. Only the parent holds the ledger, so workers stay small and never pause to learn."""
+"""How a worker reaches the Teacher. Only the parent holds the ledger, so workers stay small and quick."""
 
 import logging
 import threading

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import NDArray
+
 from spamd.bayes.adaptive import to_score
 from spamd.buckets import Buckets
 from spamd.config import Config
@@ -56,9 +59,10 @@ class Rules:
         self.unscanned = Verdict("unscanned", 0.0, policy.spam_score)
 
     def verdict(
-        self, message: Message, buckets: Buckets, envelope: Envelope, log_odds: float | None, ready: bool
+        self, message: Message, buckets: Buckets, envelope: Envelope, parts: NDArray[np.floating] | None, ready: bool
     ) -> Verdict:
-        """`log_odds` is None where there is no model to ask."""
+        """`parts` add up to the model's log-odds, and are None where there is no model to ask."""
+        log_odds = 0.0 if parts is None else float(parts.sum())
         policy = self._policy
         rule = self._rule(message, envelope)
         label: Label
@@ -66,7 +70,7 @@ class Rules:
             label, score = "ham", -LISTED_SCORE
         elif rule:
             label, score = "spam", max(GTUBE_SCORE if rule == "gtube" else LISTED_SCORE, policy.spam_score)
-        elif log_odds is None:
+        elif parts is None:
             return self.unscanned
         else:
             score = to_score(log_odds)
@@ -79,7 +83,7 @@ class Rules:
             and (score >= policy.reject_score or bool(rule))
             and not any(map(self._is_never_refused, envelope.recipients))
         )
-        return Verdict(label, score, policy.spam_score, reject, rule, log_odds or 0.0, message, buckets)
+        return Verdict(label, score, policy.spam_score, reject, rule, log_odds, message, buckets, parts)
 
     def _rule(self, message: Message, envelope: Envelope) -> str:
         policy = self._policy

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spamd.bayes.adaptive import contributions, log_odds, to_score
+from spamd.bayes.adaptive import contributions, to_score
 from spamd.bayes.lesson import Report, Vote
 from spamd.buckets import Buckets
 from spamd.config import Config
@@ -47,6 +47,7 @@ class Scanner:
     def reload(self, config: Config) -> None:
         """Raises UsageError, and changes nothing, if a file that the configuration names is wrong."""
         self.extractor = Extractor(config.features)
+        self.policy = config.policy
         self._rules = Rules(config)
 
     def scan(self, raw: Raw, envelope: Envelope = NO_ENVELOPE, received: bytes = b"") -> Verdict:
@@ -61,7 +62,7 @@ class Scanner:
     def judge(self, message: Message, buckets: Buckets, envelope: Envelope = NO_ENVELOPE) -> Verdict:
         if (model := self.mirror.snapshot) is None:
             return self._rules.verdict(message, buckets, envelope, None, False)
-        return self._rules.verdict(message, buckets, envelope, log_odds(model.counts, buckets), model.ready)
+        return self._rules.verdict(message, buckets, envelope, contributions(model.counts, buckets), model.ready)
 
     def report(self, raw: Raw, vote: Vote) -> Report:
         """Raises NotLearnable."""
@@ -75,10 +76,10 @@ class Scanner:
         return report
 
     def explain(self, verdict: Verdict) -> Explanation:
-        model, message, buckets = self.mirror.snapshot, verdict.message, verdict.buckets
-        if model is None or message is None or buckets is None:
+        message, buckets = verdict.message, verdict.buckets
+        if verdict.contributions is None or message is None or buckets is None:
             return Explanation(shares_of({}, verdict.score, verdict.rule), [])
-        scores = contributions(model.counts, buckets) * to_score(1.0)
+        scores = verdict.contributions * to_score(1.0)
         fields = np.repeat(np.arange(len(FIELDS)), buckets.sizes)
         sums = np.bincount(fields, scores, len(FIELDS)).tolist()
         texts = self.extractor.describe(message)

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from spamd.buckets import Buckets
 from spamd.mail.message import Message
 
@@ -28,6 +31,7 @@ class Verdict(NamedTuple):
     log_odds: float = 0.0  # the model's own word
     message: Message | None = None  # None when unscanned
     buckets: Buckets | None = None
+    contributions: NDArray[np.floating] | None = None  # each bucket's part of `log_odds`; None without a model
 
     def headers(self) -> bytes:
         """Our `X-Spam-*` headers, with CRLF."""

@@ -67,7 +67,7 @@ def connect(config: Config) -> Iterator[Connection]:
             server.leave()
 
 
-def _client(section: Redis, url: str, options: dict[str, Any]) -> redis.Redis:
+def _client(section: Redis, url: str, options: dict[str, Any]) -> Any:
     given = {
         "username": section.user,
         "password": section.password_file and section.password_file.read(),
@@ -93,8 +93,7 @@ def _client(section: Redis, url: str, options: dict[str, Any]) -> redis.Redis:
     }
     master = urlsplit(url).netloc.rpartition("@")[2].partition(":")[0]  # `hostname` would lose its letter case
     sentinel: Any = redis.Sentinel(section.sentinels, sentinel_kwargs=towards_sentinels)  # type: ignore[no-untyped-call]
-    client = sentinel.master_for(master, **options)
-    return client
+    return sentinel.master_for(master, **options)
 
 
 def _diagnosis(error: Exception) -> str:

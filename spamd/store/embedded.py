@@ -106,7 +106,7 @@ class EmbeddedServer:
             raise StoreError(f"{self.socket_path.parent} belongs to another user; choose a shorter --state-dir")
 
     def _open(self, name: str) -> IO[str]:
-        """A file in the folder. One that root makes goes to the folder's owner, so that `sudo spamd` locks no one out."""
+        """A file in the folder. Root gives it to the folder's owner, so that `sudo spamd` locks no one out."""
         file = os.fdopen(
             os.open(self.folder / name, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o600), "a"
         )

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,8 +23,8 @@ ENVELOPE = Envelope("192.0.2.7", "bounce@example.net", ("user@example.org",))
 def verdict(score, raw=PLAIN, envelope=ENVELOPE, ready=True, authserv_ids=(), **policy):
     smtp = Smtp(position="before-queue" if policy.get("reject") else "after-queue")
     config = Config(state_dir=Path(), smtp=smtp, policy=Policy(**policy), features=Features(authserv_ids=authserv_ids))
-    log_odds = None if score is None else score / to_score(1.0)
-    return Rules(config).verdict(read(raw), None, envelope, log_odds, ready)
+    parts = None if score is None else np.array([score / to_score(1.0)])
+    return Rules(config).verdict(read(raw), None, envelope, parts, ready)
 
 
 @pytest.mark.parametrize(

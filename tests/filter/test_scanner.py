@@ -14,6 +14,6 @@ def test_a_message_that_breaks_the_scoring_is_unscanned_and_logged(monkeypatch, 
     mirror.refresh()
     scanner = Scanner(Config(state_dir=Path()), mirror)
     assert scanner.scan(ham()).label != "unscanned"
-    monkeypatch.setattr("spamd.filter.scanner.log_odds", lambda *_: 1 / 0)
+    monkeypatch.setattr("spamd.filter.scanner.contributions", lambda *_: 1 / 0)
     assert scanner.scan(ham()).label == "unscanned"
     assert "could not be scored" in caplog.text

@@ -1,0 +1,2 @@
+def examine(config):
+    return []
