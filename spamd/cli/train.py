@@ -78,8 +78,8 @@ def run(arguments: Namespace) -> int:
                 reports.add(report._replace(vote=vote._replace(label=label, time=time.time())))
         if not reports.count:
             raise SpamdError("no message was found to learn; a PATH is a message, a folder, a Maildir or an mbox")
-        progress = tqdm(reports, "learning", reports.count, unit=" messages", leave=False, disable=None)
-        outcomes = Counter(Teacher(config, connection, scanner).learn(progress))
+        learning = tqdm(reports, "learning", reports.count, unit=" messages", leave=False, disable=None)
+        outcomes = Counter(Teacher(config, connection, scanner).learn(learning))
         model = summary(connection)
     corrected = f" ({outcomes['corrected']:,} of them corrected)" if outcomes["corrected"] else ""
     print(

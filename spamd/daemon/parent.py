@@ -55,8 +55,8 @@ class Parent:
         with ExitStack() as parts:  # stopped last to first, so that the workers' last mail finds everything running
             self._start(parts)
             self._greet()
-            while (number := self._next_signal()) not in (signal.SIGTERM, signal.SIGINT):
-                if number == signal.SIGHUP:
+            while (received := self._next_signal()) not in (signal.SIGTERM, signal.SIGINT):
+                if received == signal.SIGHUP:
                     self._reload()
                 self._crew.tend()
                 self._monitor.note("relay", [self._crew.finding()])

@@ -13,7 +13,7 @@ from spamd.errors import StoreError
 from spamd.filter.scanner import Scanner
 from spamd.mail.message import Raw
 from spamd.store.connection import Connection
-from spamd.store.history import count_correction
+from spamd.store.history import CORRECTIONS, Correction, count_correction
 from spamd.store.ledger import StoredLedger
 from spamd.store.model import Summary
 
@@ -23,7 +23,7 @@ _SOURCES = ("sample", "kept", "move", "admin")
 for _label in LABELS:  # a counter that starts at zero shows its first increase
     for _source in _SOURCES:
         metrics.LESSONS.labels(_label, _source)
-for _kind in ("missed_spam", "rescued_ham"):
+for _kind in CORRECTIONS:
     metrics.CORRECTIONS.labels(_kind)
 
 
@@ -108,7 +108,7 @@ def _describe(vote: Vote) -> dict[str, Any]:
     return {"label": vote.label, "source": _source_of(vote), "account": vote.account}
 
 
-def _correction(vote: Vote, stamp: str) -> Any:
+def _correction(vote: Vote, stamp: str) -> Correction | None:
     if vote.rank != Rank.PERSON or not stamp or (stamp == "spam") == (vote.label == "spam"):
         return None
     return "missed_spam" if vote.label == "spam" else "rescued_ham"

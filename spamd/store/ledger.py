@@ -140,8 +140,10 @@ class StoredLedger:
 
     def _queue_rows(self, writes: Any, ledger: Ledger, digests: Sequence[bytes]) -> None:
         kept = [ledger.lessons[digest] for digest in digests if digest in ledger.lessons]
-        if gone := [digest for digest in digests if digest not in ledger.lessons and self._in_redis.pop(digest, None)]:
+        if gone := [digest for digest in digests if digest not in ledger.lessons and digest in self._in_redis]:
             writes.hdel(stored.LESSONS, *gone).hdel(stored.BUCKETS, *gone)
+            for digest in gone:
+                del self._in_redis[digest]
         if kept:
             writes.hset(stored.LESSONS, mapping={lesson.digest: stored.encode_row(lesson) for lesson in kept})
         if new := {each.digest: each.buckets for each in kept if self._in_redis.get(each.digest) is not each.buckets}:
