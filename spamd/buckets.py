@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 TABLE_SIZE = 1 << 20  # part of the stored format
 LEXICON_BUCKETS = 1 << 12  # the lowest buckets are kept for lexicon hits, which start with a prior count of spam
+FIRST_SIGNAL_BUCKET = TABLE_SIZE - (1 << 15)  # the highest are kept for named signals, which hold no text of a message
 
 
 class Buckets(NamedTuple):

@@ -4,13 +4,15 @@ from spamd.buckets import Buckets
 from spamd.config.features import Features
 from spamd.features.folding import fold
 from spamd.features.lexicon import SHIPPED, Lexicon
-from spamd.features.sheet import Sheet
+from spamd.features.sheet import SIGNAL_NAMES, Sheet
 from spamd.mail.message import Message
 
 _WHO = (b"from", b"to", b"cc", b"reply-to", b"sender")
 
 
 class Extractor:
+    signal_names = SIGNAL_NAMES
+
     def __init__(self, settings: Features) -> None:
         self._lexicon = Lexicon(SHIPPED, *filter(None, [settings.lexicon_file]))
 

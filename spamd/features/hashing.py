@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spamd.buckets import LEXICON_BUCKETS, TABLE_SIZE
+from spamd.buckets import FIRST_SIGNAL_BUCKET, LEXICON_BUCKETS
 from spamd.features import alphabet
 from spamd.features.alphabet import ALONE, IN_WORD
 
@@ -73,7 +73,7 @@ def grams_of(data: bytes) -> NDArray[np.uint32]:
 
 def buckets_of(hashes: Hashes) -> Hashes:
     """Spreads hashes over the table, above the buckets that are kept for the lexicon."""
-    return ((hashes * _SPREAD >> 32) * (TABLE_SIZE - LEXICON_BUCKETS) >> 32) + LEXICON_BUCKETS
+    return ((hashes * _SPREAD >> 32) * (FIRST_SIGNAL_BUCKET - LEXICON_BUCKETS) >> 32) + LEXICON_BUCKETS
 
 
 @cache

@@ -4,7 +4,7 @@ from zlib import crc32
 
 import numpy as np
 
-from spamd.buckets import TABLE_SIZE, Buckets
+from spamd.buckets import FIRST_SIGNAL_BUCKET, TABLE_SIZE, Buckets
 from spamd.features.hashing import Hashes, Words, buckets_of, find_words, grams_of, pairs_of
 from spamd.features.lexicon import Lexicon
 
@@ -18,6 +18,7 @@ _FIELD_KEYS = {field: number * TABLE_SIZE for number, field in enumerate(FIELDS)
 _FIELD_EDGES = np.arange(len(FIELDS) + 1, dtype=np.uint32) * TABLE_SIZE
 _FIELD_SALTS = {field: crc32(field.encode()) for field in FIELDS}
 _READ_BY_LEXICON = ("subject", "body", "ending")
+SIGNAL_NAMES: dict[int, str] = {}
 
 
 def is_wordless(description: str) -> bool:
@@ -31,6 +32,7 @@ class Sheet:
         self._texts: list[tuple[str, bytes, str]] = []
         self._grams: list[tuple[str, bytes]] = []
         self._wholes: list[tuple[str, str]] = []
+        self._signals: dict[str, int] = {}
 
     def words(self, field: str, text: str, label: bytes = b"") -> None:
         """Each word, and each pair of neighbours. Under another label, the same word is another feature."""
@@ -46,7 +48,9 @@ class Sheet:
 
     def signal(self, field: str, name: str) -> None:
         """One feature that does not."""
-        self._wholes.append((field, f"[{name}]"))
+        bucket = FIRST_SIGNAL_BUCKET + crc32(name.encode()) % (TABLE_SIZE - FIRST_SIGNAL_BUCKET)
+        SIGNAL_NAMES[bucket] = f"[{name}]"
+        self._signals[f"[{name}]"] = _FIELD_KEYS[field] + bucket
 
     def buckets(self) -> Buckets:
         keys = self._hash()[0].astype(np.uint32)
@@ -66,7 +70,7 @@ class Sheet:
         texts += [labels[owners[at]] + words.read(at, 2) for at in paired.nonzero()[0].tolist()]
         for _, data in self._grams:
             texts += [f'"{data[at : at + 4].decode(errors="backslashreplace")}"' for at in range(len(data) - 3)]
-        texts += [text for _, text in self._wholes] + list(phrases)
+        texts += [text for _, text in self._wholes] + list(phrases) + list(self._signals)
         return [texts[at] for at in np.unique(keys, return_index=True)[1].tolist()]
 
     def _hash(self) -> tuple[Hashes, Words, np.typing.NDArray[np.bool_], dict[str, int]]:
@@ -87,6 +91,6 @@ class Sheet:
         places.append(np.array([_FIELD_KEYS[field] for field, _ in self._wholes], np.uint64))
         prose = [field in _READ_BY_LEXICON for field, _, _ in self._texts]
         phrases = self._lexicon.find(words, pairs, prose)
-        hits = np.array([_FIELD_KEYS["lexicon"] + bucket for bucket in phrases.values()], np.uint64)
+        hits = np.array([_FIELD_KEYS["lexicon"] + bucket for bucket in phrases.values()] + [*self._signals.values()], np.uint64)
         keys = buckets_of(np.concatenate(hashes)) + np.concatenate(places)
         return np.concatenate((keys, hits)), words, paired, phrases
