@@ -1,0 +1,1 @@
+"""`make bench`: each way into spamd beside its fastest peer, in one run."""
