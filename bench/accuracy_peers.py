@@ -1,12 +1,15 @@
 """Other filters on a corpus, as in the TREC spam track: each message is scored and then learned, from an empty model.
 
-Each function takes (label, message) pairs and an empty folder, and yields one score a message, higher for spam.
+Each peer takes (label, message) pairs and an empty folder, and yields one score a message, higher for spam.
 """
 
-import http.client
-import json
 import re
 import subprocess
+import tempfile
+
+from bench.peers import Rspamd
+from spamd.mailboxes import read_index
+from tests.support.system import need
 
 CRM114_CLASSIFY = "-{ isolate (:s:); { classify <osbf unique microgroom> (spam.cfc | ham.cfc) (:s:) }; output /:*:s:/ }"
 CRM114_LEARN = "-{{ learn <osbf unique microgroom> ({}.cfc) }}"
@@ -14,8 +17,10 @@ CRM114_NEAR = 10  # OSBF is meant to be taught its errors, and what falls within
 
 
 def bogofilter(messages, folder):
+    program = need("bogofilter")
+
     def run(flag, raw):
-        return subprocess.run(["bogofilter", "-C", "-d", folder, flag], input=raw, capture_output=True).stdout
+        return subprocess.run([program, "-C", "-d", folder, flag], input=raw, capture_output=True).stdout
 
     for label, raw in messages:
         yield float(run("-TT", raw) or 0.5)  # it says nothing until it has a word list
@@ -36,17 +41,20 @@ def crm114(messages, folder):
             run(CRM114_LEARN.format(label), raw)
 
 
-def rspamd_at(messages, scan_port, learn_port):
-    def post(port, path, raw):
-        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
-        try:
-            connection.request("POST", path, raw)
-            return connection.getresponse().read()
-        finally:
-            connection.close()
+def rspamd(messages, _folder):
+    with Rspamd() as server:
+        for label, raw in messages:
+            yield server.spam_probability(raw)
+            server.learn(raw, label)
 
-    for label, raw in messages:
-        symbols = json.loads(post(scan_port, "/checkv2", raw)).get("symbols", {})
-        sides = ((symbols.get("BAYES_SPAM"), 1), (symbols.get("BAYES_HAM"), -1))
-        yield sum(sign * float(symbol["options"][0].rstrip("%")) for symbol, sign in sides if symbol)
-        post(learn_port, f"/learn{label}", raw)
+
+PEERS = {"bogofilter": bogofilter, "CRM114": crm114, "rspamd": rspamd}
+
+
+def scores(peer, index, kept):
+    """The peer's score of each message. Peers are slow and never change, so the scores are kept in the file `kept`."""
+    if not kept.exists():
+        messages = ((label, source.read()) for label, source in read_index(index))
+        with tempfile.TemporaryDirectory() as folder:
+            kept.write_text("".join(f"{score}\n" for score in PEERS[peer](messages, folder)))
+    return [float(line) for line in kept.read_text().splitlines()]
