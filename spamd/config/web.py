@@ -43,3 +43,8 @@ class History:
     size: Size = setting(
         "The most that it may take in Redis. The oldest messages make room.", Size.parse("8 MB"), least=1 << 18
     )
+
+    @property
+    def lifetime(self) -> float:
+        """In seconds."""
+        return min(self.days, 36500) * 86400  # Redis refuses an expiry beyond its clock

@@ -6,6 +6,7 @@ running totals for that step. So a write that is repeated, after a timeout or a 
 
 import os
 import time
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ Correction = Literal["missed_spam", "rescued_ham"]
 CORRECTIONS: tuple[Correction, ...] = ("missed_spam", "rescued_ham")
 VERDICTS = ("ham", "unsure", "spam", "unscanned")
 ACTIONS = ("delivered", "rejected", "deferred", "refused", "answered")
-SCORE_EDGES = tuple(range(-29, 30))  # bins of one point, and an open one at each end
-SECONDS_EDGES = tuple(0.0001 * 2 ** (step / 2) for step in range(41))  # 0.1 ms to 105 s
+SCORE_EDGES = np.arange(-29.0, 30.0)  # bins of one point, and an open one at each end
+SECONDS_EDGES = 0.0001 * 2 ** (np.arange(41) / 2)  # 0.1 ms to 105 s
 
 # A tally is one row of counts: by verdict, by action, by bin of score, by bin of time.
 BY_VERDICT = slice(0, len(VERDICTS))
@@ -56,6 +57,20 @@ class Chart(NamedTuple):
     corrections: Tally  # columns as CORRECTIONS
 
 
+def tally_of(
+    verdicts: Sequence[str], actions: Sequence[str], scores: Sequence[float], seconds: Sequence[float]
+) -> Tally:
+    """Of messages with these values. One that was not scanned has no score."""
+    counts = [*map(verdicts.count, VERDICTS), *map(actions.count, ACTIONS)]
+    if counts[VERDICTS.index("unscanned")]:
+        scores = [score for score, verdict in zip(scores, verdicts, strict=True) if verdict != "unscanned"]
+    bins = [
+        np.bincount(edges.searchsorted(values, "right"), minlength=len(edges) + 1)
+        for edges, values in ((SCORE_EDGES, scores), (SECONDS_EDGES, seconds))
+    ]
+    return np.concatenate([counts, *bins])
+
+
 class TallyWriter:
     """One worker's part of the counts. While Redis is away it holds at most one tally for each step of each chart."""
 
@@ -85,12 +100,12 @@ class TallyWriter:
         self._unwritten = set()
 
 
-def count_correction(connection: Connection, kind: Correction) -> None:
+def count_correction(connection: Connection, kind: Correction, moment: float | None = None) -> None:
     now = time.time()
     with connection.use() as client:
         writes = client.pipeline(transaction=False)
         for span in SPANS.values():
-            start = span.start_of(now)
+            start = span.start_of(moment or now)
             writes.hincrby(span.key(start), kind).expire(span.key(start), span.lifetime(start, now))
         writes.execute()
 

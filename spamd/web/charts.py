@@ -24,7 +24,7 @@ def figures(chart: Chart, span: Span) -> dict[str, Any]:
         | {name: values[-1] for name, values in seconds.items()},
         "series": dict(zip(names, columns.T.tolist(), strict=True))
         | {name: values[:-1] for name, values in seconds.items()},
-        "scores": {"edges": history.SCORE_EDGES, "counts": total[BY_SCORE].tolist()},
+        "scores": {"edges": history.SCORE_EDGES.tolist(), "counts": total[BY_SCORE].tolist()},
     }
 
 
