@@ -30,7 +30,8 @@ class Config:
 
     state_dir: Path = setting(
         "Where the embedded Redis and large messages in flight are kept. "
-        "By default `$STATE_DIRECTORY`, else `spamd-relay` in the user's XDG state folder.",
+        "By default `$STATE_DIRECTORY`, else the installed service's folder, "
+        "else `spamd-relay` in the user's XDG state folder.",
         example="/var/lib/spamd-relay",
     )
     smtp: Smtp = field(default_factory=Smtp)

@@ -14,6 +14,7 @@ from spamd.config.values import SecretFile, Size, read_text
 from spamd.errors import UsageError
 
 DEFAULT_FILE = Path("/etc/spamd-relay/config.toml")
+SERVICE_STATE_DIR = Path("/var/lib/spamd-relay")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
 
@@ -59,14 +60,17 @@ def load(sources: Sources, environment: Mapping[str, str] = os.environ) -> Confi
         if not isinstance(table, dict):
             raise UsageError(f"{name}: {section} can't be set this way; set it in the configuration file")
         table[leaf] = _Given(value, name, Path.cwd())
-    tree.setdefault("state_dir", _Given(_default_state_dir(environment), origin, Path.cwd()))
+    tree.setdefault("state_dir", _Given(_default_state_dir(sources, environment), origin, Path.cwd()))
     config: Config = _section(Config, tree, "", origin)
     return config
 
 
-def _default_state_dir(environment: Mapping[str, str]) -> str:
-    from_systemd = environment.get("STATE_DIRECTORY", "").partition(":")[0]
-    return from_systemd or f"{environment.get('XDG_STATE_HOME') or '~/.local/state'}/spamd-relay"
+def _default_state_dir(sources: Sources, environment: Mapping[str, str]) -> str:
+    if from_systemd := environment.get("STATE_DIRECTORY", "").partition(":")[0]:
+        return from_systemd
+    if sources.file == DEFAULT_FILE and SERVICE_STATE_DIR.is_dir():  # or `sudo spamd train` would teach a second model
+        return str(SERVICE_STATE_DIR)
+    return f"{environment.get('XDG_STATE_HOME') or '~/.local/state'}/spamd-relay"
 
 
 def _wrap(value: Any, origin: str, folder: Path) -> Any:

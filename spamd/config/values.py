@@ -112,7 +112,8 @@ class SecretFile(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self:
         if name := text.partition("credential:")[2]:
-            return cls(Path(os.environ.get("CREDENTIALS_DIRECTORY", "/etc/credstore"), name))
+            folder = os.environ.get("CREDENTIALS_DIRECTORY")  # outside the unit, the file that the unit loads is read
+            return cls(Path(folder, name) if folder else Path("/etc/credstore", f"spamd-relay.{name}"))
         return cls(Path(text).expanduser())
 
     def read(self) -> str:

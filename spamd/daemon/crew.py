@@ -20,7 +20,7 @@ from spamd.health import Finding
 SILENCE_LIMIT = 60.0  # seconds without a heartbeat, after which a worker is taken to hang
 STALLED_AFTER = 10.0  # seconds without one, after which it no longer counts as serving
 RETRY_INTERVAL = 1.0  # between starts of a worker that dies before it serves
-DRAIN_LIMIT = 85.0  # seconds for mail in flight at the end; systemd kills at 90
+DRAIN_LIMIT = 85.0  # seconds for mail in flight at the end; the unit waits longer
 
 WORKERS = Gauge("spamd_workers", "Relay processes that are serving.", multiprocess_mode="livemax")
 RESTARTS = Counter("spamd_worker_restarts", "Relay processes that died and were replaced.")

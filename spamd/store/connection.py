@@ -23,8 +23,8 @@ SENTINEL_TIMEOUT = 1.0  # the next Sentinel is asked after this
 class Connection:
     """Safe to share between threads. Making one talks to no server."""
 
-    def __init__(self, client: redis.Redis, name: str) -> None:
-        self._client = client
+    def __init__(self, client: redis.Redis, name: str, revival: str = "start it, or correct redis.url") -> None:
+        self._client, self._revival = client, revival
         self.name = name  # for messages; holds no password
 
     @classmethod
@@ -37,7 +37,8 @@ class Connection:
         }
         if not config.redis.url:
             path = EmbeddedServer(config.state_dir).socket_path
-            return cls(redis.Redis(unix_socket_path=str(path), **options), f"the embedded Redis in {config.state_dir}")
+            client = redis.Redis(unix_socket_path=str(path), **options)
+            return cls(client, f"the embedded Redis in {config.state_dir}", "try again, and see its redis/log")
         return cls(_client(config.redis, config.redis.url, options), f"Redis at {config.redis.url.public()}")
 
     @contextmanager
@@ -46,7 +47,7 @@ class Connection:
         try:
             yield self._client
         except (redis.RedisError, OSError) as error:
-            raise StoreError(f"{self.name} {_diagnosis(error)}") from error
+            raise StoreError(f"{self.name} {_diagnosis(error, self._revival)}") from error
 
     def close(self) -> None:
         self._client.connection_pool.disconnect()
@@ -96,7 +97,7 @@ def _client(section: Redis, url: str, options: dict[str, Any]) -> Any:
     return sentinel.master_for(master, **options)
 
 
-def _diagnosis(error: Exception) -> str:
+def _diagnosis(error: Exception, revival: str) -> str:
     cause = " ".join(str(error).split()).rstrip(".")
     if isinstance(error, redis.sentinel.MasterNotFoundError):
         return "has no master that the Sentinels name; check redis.sentinels, and the master's name in redis.url"
@@ -112,4 +113,4 @@ def _diagnosis(error: Exception) -> str:
         return "is still loading its data; try again in a moment"
     if isinstance(error, redis.ResponseError):
         return f"refused a command ({cause[:200]}); see its log"
-    return f"is unreachable ({cause}); start it, or correct redis.url"
+    return f"is unreachable ({cause}); {revival}"

@@ -43,7 +43,7 @@ class EmbeddedServer:
         self.folder = state_dir / "redis"
         self.socket_path = self.folder / "socket"
         if len(bytes(self.socket_path)) > LONGEST_SOCKET_PATH:
-            name = f"spamd-{os.geteuid()}-{zlib.crc32(bytes(self.folder.resolve())):08x}"
+            name = f"spamd-{zlib.crc32(bytes(self.folder.resolve())):08x}"
             self.socket_path = Path("/tmp", name, "socket")
         self._membership: IO[str] | None = None
         self._child: subprocess.Popen[bytes] | None = None
@@ -97,12 +97,18 @@ class EmbeddedServer:
     def _make_folders(self) -> None:
         for folder in (self.folder.parent, self.folder, self.socket_path.parent):
             try:
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with suppress(FileExistsError):
+                    folder.mkdir(mode=0o700, parents=True)
+                    if owner := self._other_owner():
+                        os.chown(folder, *owner, follow_symlinks=False)
             except OSError as error:
                 raise StoreError(
                     f"{folder}: {error.strerror}; run this as the folder's owner, or name another with --state-dir"
                 ) from None
-        if self.socket_path.parent != self.folder and self.socket_path.parent.lstat().st_uid != os.geteuid():
+        if (
+            self.socket_path.parent != self.folder
+            and self.socket_path.parent.lstat().st_uid != self.folder.stat().st_uid
+        ):
             raise StoreError(f"{self.socket_path.parent} belongs to another user; choose a shorter --state-dir")
 
     def _open(self, name: str) -> IO[str]:
@@ -132,9 +138,6 @@ class EmbeddedServer:
         options = _OPTIONS | {"unixsocket": str(self.socket_path)}
         command = [find_program(), *(word for key, value in options.items() for word in (f"--{key}", value))]
         user, group = self._other_owner() or (None, None)
-        if user is not None and group is not None:
-            for folder in (self.folder, self.socket_path.parent):
-                os.chown(folder, user, group, follow_symlinks=False)
         with self._open("log") as log:
             log.truncate(0)
             self._child = subprocess.Popen(

@@ -128,3 +128,11 @@ def test_any_value_is_taken_or_refused_plainly(key, value):
         load(Sources(flags={key: ("--flag", value)}), {})
     except UsageError as error:
         assert "\n" not in str(error)
+
+
+def test_a_command_that_reads_the_services_file_uses_the_services_state(tmp_path, monkeypatch):
+    (file := tmp_path / "config.toml").touch()
+    monkeypatch.setattr("spamd.config.load.DEFAULT_FILE", file)
+    monkeypatch.setattr("spamd.config.load.SERVICE_STATE_DIR", tmp_path)
+    assert load(Sources(file), {}).state_dir == tmp_path
+    assert load(Sources(), {"XDG_STATE_HOME": "/state"}).state_dir.as_posix() == "/state/spamd-relay"

@@ -12,6 +12,7 @@ import time
 import psutil
 import pytest
 
+from spamd.config.load import DEFAULT_FILE
 from tests.support.samples import GTUBE_LINE, gtube, ham, spam
 from tests.support.system import accepts, free_port, need, stop, wait_for
 
@@ -37,8 +38,9 @@ def in_state(spamd, state):
 
 def test_with_no_configuration_swaks_mail_lands_in_the_inbox_and_junk(tmp_path):
     listen, log = f"127.0.0.1:{free_port()}", tmp_path / "log"
-    flags = ["--config", os.devnull] if os.path.lexists("/etc/spamd-relay/config.toml") else []
-    flags += ["--state-dir", tmp_path, "--listen", listen, "--web", f"127.0.0.1:{free_port()}"]
+    if DEFAULT_FILE.exists():
+        pytest.skip(f"needs a machine with no {DEFAULT_FILE}")
+    flags = ["--state-dir", tmp_path, "--listen", listen, "--web", f"127.0.0.1:{free_port()}"]
     swaks = [need("swaks"), "--server", listen, "--from", "a@example.net", "--to", "b@example.org", "--silent"]
     process = subprocess.Popen([sys.executable, "-m", "spamd", "serve", *flags], stderr=log.open("w"))
     try:

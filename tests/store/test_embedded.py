@@ -63,9 +63,10 @@ def test_the_file_stays_short_though_the_server_only_runs_for_commands(tmp_path)
     assert sum(file.stat().st_size for file in tmp_path.rglob("*.aof")) < 14 << 20
 
 
-def test_root_leaves_a_service_users_folder_usable_by_that_user():
+@pytest.mark.parametrize("name", ["short", "deep" * 40])
+def test_root_leaves_a_service_users_folder_usable_by_that_user(name):
     need_root("to act for another user")
-    state = Path(tempfile.mkdtemp())
+    state = Path(tempfile.mkdtemp(name))
     try:
         shutil.chown(state, "nobody")
         with connect(Config(state_dir=state)) as connection:
