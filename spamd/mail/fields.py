@@ -44,7 +44,7 @@ def header_end(raw: Raw, start: int, end: int) -> int:
         at = stop - 2
 
 
-def split(raw: Raw, start: int, end: int) -> tuple[list[Field], int]:
+def split(raw: Raw, start: int, end: int, signals: set[str] | None = None) -> tuple[list[Field], int]:
     """The fields of the header at `start`, and where its body begins.
 
     As in Postfix, the first line that is no field begins the body, so that no text can hide in the header.
@@ -65,6 +65,8 @@ def split(raw: Raw, start: int, end: int) -> tuple[list[Field], int]:
                 body = line_end.end() if line_end else stop
     fields = [(name.lower(), value[:MAX_VALUE_BYTES].rstrip()) for name, value in found[:MAX_FIELDS]]
     if is_cut or len(found) > MAX_FIELDS:
+        if signals is not None:
+            signals.add("header too long")
         fields += _essential_fields(raw, start, stop, {name for name, _ in fields})
     return fields, body
 

@@ -2,9 +2,10 @@
 
 import binascii
 import re
+from collections.abc import Iterable
 
 from spamd.mail import charsets, transfer
-from spamd.mail.message import Message
+from spamd.mail.message import Field, Message
 
 MAX_VALUE_BYTES = 8192  # of one header; a few hundred recipients fit
 MAX_PARAMETERS = 64  # a long file name comes in a dozen pieces
@@ -21,7 +22,11 @@ _ADDRESS_TOKEN = re.compile(
 
 def first(message: Message, name: bytes) -> bytes:
     """The value of the topmost header with this lower-case name; empty if there is none."""
-    for found, value in message.headers:
+    return value_of(message.headers, name)
+
+
+def value_of(header: Iterable[Field], name: bytes) -> bytes:
+    for found, value in header:
         if found == name:
             return value
     return b""

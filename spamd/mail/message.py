@@ -28,9 +28,9 @@ class Message(NamedTuple):
     headers: tuple[Field, ...]
     subject: str  # decoded, without any filter's tag
     parts: tuple[Part, ...]
-    text: str  # what a reader sees: all of it, or its opening, a line break and its end
+    text: str  # what a reader sees: all of it, or its opening, a line break and its end. White space may come in runs
     hidden: str  # what a reader does not: hidden HTML, a text alternative that says something else
-    links: tuple[tuple[str, str], ...]  # (target, the text shown for it or "")
-    markup: str  # the opening HTML tags
+    links: tuple[tuple[str, str], ...]  # (target, the text shown for it or ""); also the first remote images
+    markup: str  # the first distinct HTML start tags
     signals: frozenset[str]  # what reading noticed: "too many parts", "word split by a comment", "gtube"
     stamp: str  # the verdict in our own X-Spam-Status, just below our Received line; "" if there is none

@@ -1,41 +1,74 @@
 """Bytes to `Message`. Any bytes will do: what is broken or past a limit is read as far as it goes, with a signal."""
 
-import re
+from spamd.mail import fields, headers, mime, provenance, text, transfer
+from spamd.mail.body import GTUBE, Body
+from spamd.mail.message import MAX_LINKS, Field, Message, Raw
 
-from spamd.mail import charsets, fields, headers, mime, provenance, transfer
-from spamd.mail.message import Message, Raw
-
+# So much of a message gives the same Message as all of it, unless text that a reader is shown lies beyond.
 FETCH_BYTES = 1 << 20
+# For that, parts that start further into the body are not listed. The difference is room for headers and for CRs.
+LISTED_BYTES = 768 << 10
+ARRIVING = b"\r\n"  # as `received`, for mail on its way in to which we add no Received line
 
 
 def read(raw: Raw, received: bytes = b"") -> Message:
-    header, body = fields.split(raw, fields.header_start(raw), len(raw))
+    """`received` is our Received line for a message on the wire, where nothing in `raw` is ours or a filter's."""
+    signals: set[str] = set()
+    header, start = fields.split(raw, fields.header_start(raw), len(raw), signals)
     stamp = ""
     if received:
-        header = fields.split(received, 0, len(received))[0] + header
+        header = fields.split(received, 0, len(received), signals)[0] + header
     elif (at := provenance.our_line(header)) is not None:
         header = header[at:]
         stamp = provenance.our_verdict(header)
-    walk = mime.Walk(raw)
-    todo = [walk.entity(header, body, len(raw))]
-    text = markup = ""
-    for e in todo:
-        todo += e.children
-        if e.part.content_type.startswith("text/"):
-            data = transfer.undo(raw[e.start : min(e.end, e.start + 200000)], e.part.encoding)
-            piece = charsets.decode(transfer.as_stored(data), e.part.charset)
-            if e.part.content_type == "text/html":
-                markup = "".join(re.findall("<[^<>]*>", piece[:2000]))
-                piece = re.sub("<[^<>]*>", " ", piece)
-            text += piece
-    if "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X" in text:
-        walk.signals.add("gtube")
-    subject = provenance.untagged(headers.decoded(dict(header).get(b"subject", b""), walk.parts[-1].charset))
-    links = tuple((url, "") for url in re.findall(r"https?://[^\s<>\"]+", text)[:200])
-    kept = tuple(provenance.by_sender(header))
-    return Message(kept, subject, tuple(walk.parts), text[:8000], "", links, markup, frozenset(walk.signals), stamp)
+    return _message(raw, header, start, stamp, signals)
+
+
+def _message(raw: Raw, header: list[Field], start: int, stamp: str, signals: set[str]) -> Message:
+    walk = mime.Walk(raw, signals)
+    root = walk.entity(header, start, len(raw))
+    listed = _listed_end(raw, start, walk.entities)
+    body = Body(walk, listed)
+    shown = text.edges(body.shown(root))
+    parts = tuple([entity.part for entity in walk.entities if entity.start < listed])
+    subject = headers.value_of(header, b"subject")
+    charset = "" if subject.isascii() else next((part.charset for part in parts if part.charset), "")
+    title = provenance.untagged(headers.decoded(subject, charset))
+    if GTUBE in title:
+        signals.add("gtube")
+    return Message(
+        tuple(provenance.by_sender(header)),
+        title,
+        parts,
+        shown,
+        text.edges("\n".join(body.hidden)),
+        tuple(body.links[:MAX_LINKS]),
+        body.markup(),
+        frozenset(signals),
+        stamp,
+    )
+
+
+def _listed_end(raw: Raw, start: int, entities: list[mime.Entity]) -> int:
+    """Where the first part starts that is not listed: the same part with CRLF as with LF."""
+    counted, returns = start, 0
+    for entity in entities:
+        if entity.start - start >= LISTED_BYTES:
+            if entity.start - start < FETCH_BYTES:
+                counted, returns = entity.start, returns + raw[counted : entity.start].count(b"\r")
+            if entity.start - start - returns >= LISTED_BYTES:
+                return entity.start
+    return len(raw) + 1
 
 
 def attached_messages(raw: Raw) -> list[bytes]:
-    root = mime.Walk(raw).entity(*fields.split(raw, fields.header_start(raw), len(raw)), len(raw))
-    return [raw[e.start : e.end] for e in root.children if e.part.content_type in mime.MESSAGE_TYPES]
+    """The messages that were forwarded as attachments, without those that they hold in turn."""
+    walk = mime.Walk(raw, set())
+    walk.entity(*fields.split(raw, fields.header_start(raw), len(raw), walk.signals), len(raw))
+    found, covered = [], 0
+    for part, start, end, _, _ in walk.entities:
+        is_message = part.content_type in mime.MESSAGE_TYPES or part.filename.lower().endswith(".eml")
+        if is_message and start >= covered and (content := transfer.undo(raw[start:end], part.encoding)).strip():
+            found.append(content)
+            covered = end
+    return found

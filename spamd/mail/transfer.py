@@ -22,9 +22,10 @@ def from_base64(data: bytes) -> bytes:
 
 
 def undo(data: bytes, encoding: str) -> bytes:
-    if encoding == "quoted-printable":
-        return binascii.a2b_qp(data)
-    return from_base64(data) if encoding == "base64" else data
+    if encoding == "base64":
+        return from_base64(data)
+    data = data.replace(b"\0", b"\x80")  # as Dovecot stores it
+    return binascii.a2b_qp(data) if encoding == "quoted-printable" else data
 
 
 def as_stored(data: bytes) -> bytes:

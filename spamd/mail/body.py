@@ -1,0 +1,122 @@
+"""What a mail client shows of a MIME tree: which parts, and their text."""
+
+from spamd.mail import charsets, html, text, transfer
+from spamd.mail.message import MAX_LINKS
+from spamd.mail.mime import MESSAGE_TYPES, Entity, Walk
+
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+
+# Of all text parts together, as they are encoded. The longest newsletters have a fifth of it. Past it, a part's
+# opening and end are read.
+MAX_TEXT_BYTES = 1536 << 10
+_LEAST_PART_BYTES = 2 << 10  # what any part may have, however much went before it
+_LAST_PART_BYTES = 64 << 10  # and the last, which is the likeliest to have been padded
+ATTACHED_TEXT_BYTES = 8 << 10  # of the opening of an attached text or page
+_MAX_DECODED_FOR_GTUBE = 4 << 20
+
+
+class Body:
+    def __init__(self, walk: Walk, listed: int) -> None:
+        """Attachments that start at `listed` or later are left alone."""
+        self._walk, self._listed = walk, listed
+        self._bytes_left = MAX_TEXT_BYTES
+        self._gtube_left = _MAX_DECODED_FOR_GTUBE
+        self._pages: html.Pages | None = None
+        self.hidden: list[str] = []
+        self.links: list[tuple[str, str]] = []
+
+    def markup(self) -> str:
+        return self._pages.markup() if self._pages else ""
+
+    def shown(self, entity: Entity) -> str:
+        kind = entity.part.content_type
+        if entity.children:
+            if kind == "multipart/alternative":
+                return self._best_alternative(entity.children)
+            if entity.is_attachment and entity.start >= self._listed:
+                return ""
+            return "\n".join(filter(None, map(self.shown, entity.children)))
+        if kind.startswith("multipart/"):  # it has no parts, so clients show it as it is
+            self._walk.signals.add("multipart without parts")
+        elif not kind.startswith("text/") and (kind not in MESSAGE_TYPES or entity.part.encoding == "base64"):
+            return ""
+        if not entity.is_attachment or entity is self._walk.entities[0]:
+            return self._text(entity, self._content(entity))
+        if entity.start >= self._listed or self._bytes_left <= 0:
+            return ""
+        self._bytes_left -= 4 * ATTACHED_TEXT_BYTES
+        opening = self._decoded(entity, entity.start, min(entity.end, entity.start + 4 * ATTACHED_TEXT_BYTES))
+        return self._text(entity, opening.replace(b"\r\n", b"\n")[:ATTACHED_TEXT_BYTES])
+
+    def _best_alternative(self, alternatives: list[Entity]) -> str:
+        """Clients show the last that they can, and prefer HTML."""
+        best = max(reversed(alternatives), key=_richness)
+        shown = self.shown(best)
+        for other in alternatives:
+            if other is not best and other.part.content_type in ("text/plain", "text/html"):
+                words = self._text(other, self._content(other), with_links=not self.links)
+                if not text.is_related(words, shown):
+                    self._walk.signals.add("unrelated text alternative")
+                    self.hidden.append(words)
+        return shown
+
+    def _text(self, entity: Entity, content: bytes, with_links: bool = True) -> str:
+        charset, signals = entity.part.charset, self._walk.signals
+        if charset and not charsets.is_known(charset):
+            signals.add("unknown charset")
+        links = []
+        if entity.part.content_type == "text/html":
+            self._pages = self._pages or html.Pages(signals)
+            page = charsets.to_utf8(content, charset)
+            words, hidden, links = self._pages.read(page)
+            if hidden:
+                self.hidden.append(hidden)
+            is_test = GTUBE in words or (42 in page and GTUBE.encode() in page)
+        else:
+            words = charsets.decode(content, charset)
+            is_test = GTUBE in words
+            if "\r" in words and len(words) < 16 * text.TEXT_EDGE:  # a longer one loses its line ends anyway
+                words = words.replace("\r\n", "\n").replace("\r", " ")
+            words = text.edges(words.strip())
+        if is_test:
+            signals.add("gtube")
+        if with_links and len(self.links) < MAX_LINKS:
+            self.links += links + text.links(words)
+        return words
+
+    def _content(self, entity: Entity) -> bytes:
+        start, end = entity.start, entity.end
+        allowed = max(self._bytes_left, _LAST_PART_BYTES if entity is self._walk.entities[-1] else _LEAST_PART_BYTES)
+        self._bytes_left -= end - start
+        if end - start <= allowed:
+            return self._decoded(entity, start, end)
+        self._walk.signals.add("too much text")
+        gap_start, gap_end = self._line_start(entity, start + allowed * 3 // 4), end - allowed // 4
+        gap_end = self._line_start(entity, gap_end)
+        self._look_for_gtube(entity, max(start, gap_start - 300), min(end, gap_end + 300))
+        return self._decoded(entity, start, gap_start) + self._decoded(entity, gap_end, end)
+
+    def _line_start(self, entity: Entity, at: int) -> int:
+        """The nearest place before `at` from which the part can be decoded."""
+        line_end = self._walk.raw.rfind(b"\n", max(entity.start, at - 1000), at)
+        return line_end + 1 if line_end >= 0 else at - (at - entity.start) % 4
+
+    def _look_for_gtube(self, entity: Entity, start: int, end: int) -> None:
+        wanted = GTUBE.encode()
+        found = entity.part.encoding != "base64" and self._walk.find(wanted, b"*", start, end) >= 0
+        if not found and entity.part.encoding in ("base64", "quoted-printable") and self._gtube_left > 0:
+            end = min(end, start + self._gtube_left)
+            self._gtube_left -= end - start
+            found = wanted in self._decoded(entity, self._line_start(entity, start), end)
+        if found:
+            self._walk.signals.add("gtube")
+
+    def _decoded(self, entity: Entity, start: int, end: int) -> bytes:
+        return transfer.undo(self._walk.raw[start:end], entity.part.encoding)
+
+
+def _richness(entity: Entity) -> int:
+    kind = entity.part.content_type
+    if entity.start == entity.end:
+        return 0
+    return 2 if kind == "text/html" or entity.children else kind == "text/plain"

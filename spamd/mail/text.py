@@ -1,0 +1,65 @@
+"""Plain text: the edges of a long one, its links, and whether two say the same."""
+
+import re
+from functools import lru_cache
+
+from spamd.mail.message import MAX_LINKS, TEXT_EDGE
+
+MAX_URL_CHARS = 1000
+_EDGE_WORDS = TEXT_EDGE // 5
+_SAMPLED_WORDS = 12
+_ZERO_WIDTH_SEARCHED = 256 << 10
+
+_ZERO_WIDTH = "\u00ad\u034f\u200b-\u200f\u2060-\u2064\u2800\u3164\ufeff"
+_ZERO_WIDTH_RUN = re.compile(rf"[{_ZERO_WIDTH}][{_ZERO_WIDTH}\s]{{16,}}+")
+_URL_REST = rf"""[^\s<>"\u3000-\u303f\uff00-\uffef]{{1,{MAX_URL_CHARS}}}+"""
+_COMMON_URL = re.compile(rf"https?://{_URL_REST}")  # a literal start is found several times faster
+_ANY_URL = re.compile(rf"(?:[hH][tT][tT][pP][sS]?://|[fF][tT][pP]://|[wW][wW][wW]\.){_URL_REST}")
+
+
+def edges(text: str, times: int = 1) -> str:
+    """All of a short text. Of a long one, the opening and the end, in which white space takes up no room."""
+    size = times * TEXT_EDGE
+    if len(text) <= 2 * size + 1:
+        return text
+    if not text.isascii():
+        text = _ZERO_WIDTH_RUN.sub(" ", text[:_ZERO_WIDTH_SEARCHED]) + text[_ZERO_WIDTH_SEARCHED:]
+    count = times * _EDGE_WORDS
+    first = text.split(None, count)
+    last = first.pop().rsplit(None, count) if len(first) > count else []
+    if len(last) > count:
+        return f"{' '.join(first)[:size]}\n{' '.join(last[1:])[-size:]}"
+    whole = " ".join(first + last)
+    return whole if len(whole) <= 2 * size else f"{whole[:size]}\n{whole[-size:]}"
+
+
+def links(text: str) -> list[tuple[str, str]]:
+    """The addresses that a mail client would make clickable."""
+    found = _COMMON_URL.findall(text)
+    if len(found) != text.count("://") or (not found and ("www." in text or "WWW." in text)):
+        found = _ANY_URL.findall(text)
+    return [(url.rstrip(".,;:!?)]'"), "") for url in found[:MAX_LINKS]]
+
+
+def is_related(alternative: str, shown: str) -> bool:
+    """Whether a fair part of an alternative's words are in the text that is shown."""
+    words = alternative[:2000].split()
+    sample = [word[:6].lower() for word in words[:: len(words) // (3 * _SAMPLED_WORDS) + 1] if len(word) > 3]
+    sample = [word for word in sample if word.isalpha()][:_SAMPLED_WORDS]
+    shown = shown[: 2 * TEXT_EDGE].lower()
+    return 5 * sum(word in shown for word in sample) >= 2 * len(sample)
+
+
+def character(entity: str) -> str:
+    """What an HTML entity stands for. A number may have any count of leading zeros, or be far too large."""
+    if len(entity) > 12 and entity[1] == "#":
+        start = 3 if entity[2] in "xX" else 2
+        entity = f"{entity[:start]}0{entity[start:].lstrip('0')[:9]}"
+    return _character(entity)
+
+
+@lru_cache(maxsize=1024)
+def _character(entity: str) -> str:
+    import html
+
+    return html.unescape(entity) if entity[1] == "#" or entity[-1] == ";" or len(entity) < 8 else entity
