@@ -1,9 +1,11 @@
 """From a message's bytes to its verdict, the reasons for it, or a report to learn from."""
 
 import logging
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spamd.bayes.adaptive import contributions, to_score
 from spamd.bayes.lesson import Report, Vote
@@ -76,23 +78,33 @@ class Scanner:
         return report
 
     def explain(self, verdict: Verdict) -> Explanation:
-        message, buckets = verdict.message, verdict.buckets
-        if verdict.contributions is None or message is None or buckets is None:
-            return Explanation(shares_of({}, verdict.score, verdict.rule), [])
-        scores = verdict.contributions * to_score(1.0)
-        fields = np.repeat(np.arange(len(FIELDS)), buckets.sizes)
-        sums = np.bincount(fields, scores, len(FIELDS)).tolist()
-        texts = self.extractor.describe(message)
+        """Costs several scans; `shares` alone is cheap."""
+        if verdict.contributions is None or verdict.message is None or verdict.buckets is None:
+            return Explanation(shares(verdict), [])
+        scores, fields = verdict.contributions * to_score(1.0), _fields_of(verdict.buckets)
+        texts = self.extractor.describe(verdict.message)
         strongest = np.argsort(-np.abs(scores), kind="stable")[:MOST_CLUES].tolist()
         clues = [Clue(FIELDS[fields[at]], texts[at], round(float(scores[at]), 3)) for at in strongest if scores[at]]
-        by_field = {name: total for name, total, size in zip(FIELDS, sums, buckets.sizes, strict=True) if size}
-        return Explanation(shares_of(by_field, verdict.score, verdict.rule), clues)
+        return Explanation(shares(verdict), clues)
+
+
+def _fields_of(buckets: Buckets) -> NDArray[np.intp]:
+    return np.arange(len(FIELDS)).repeat(buckets.sizes)
+
+
+def shares(verdict: Verdict) -> dict[str, float]:
+    """Each field's part of the score."""
+    by_field = {}
+    if verdict.contributions is not None and verdict.buckets is not None:
+        sums = np.bincount(_fields_of(verdict.buckets), verdict.contributions, len(FIELDS)) * to_score(1.0)
+        by_field = dict(compress(zip(FIELDS, sums.tolist(), strict=True), verdict.buckets.sizes))
+    return shares_of(by_field, verdict.score, verdict.rule)
 
 
 def shares_of(by_field: dict[str, float], score: float, rule: str) -> dict[str, float]:
     """The shares, largest first, rounded so that they add up to the score that was shown."""
-    shares = {name: round(share, 2) + 0.0 for name, share in sorted(by_field.items(), key=lambda pair: -abs(pair[1]))}
-    if rest := round(score - sum(shares.values()), 2):
-        taker = "policy" if not shares or (rule and abs(rest) > 0.1) else next(iter(shares))
-        shares[taker] = round(shares.get(taker, 0.0) + rest, 2)
-    return shares
+    rounded = {name: round(share, 2) + 0.0 for name, share in sorted(by_field.items(), key=lambda pair: -abs(pair[1]))}
+    if rest := round(score - sum(rounded.values()), 2):
+        taker = "policy" if not rounded or (rule and abs(rest) > 0.1) else next(iter(rounded))
+        rounded[taker] = round(rounded.get(taker, 0.0) + rest, 2)
+    return rounded

@@ -33,12 +33,17 @@ class Verdict(NamedTuple):
     buckets: Buckets | None = None
     contributions: NDArray[np.floating] | None = None  # each bucket's part of `log_odds`; None without a model
 
+    @property
+    def status(self) -> str:
+        """The value of `X-Spam-Status`."""
+        answer = "Yes" if self.label == "spam" else "No"
+        return f"{answer}, score={self.score:.1f} required={self.required:.1f} verdict={self.label}"
+
     def headers(self) -> bytes:
         """Our `X-Spam-*` headers, with CRLF."""
-        flag, answer = ("X-Spam-Flag: YES\r\n", "Yes") if self.label == "spam" else ("", "No")
+        flag = "X-Spam-Flag: YES\r\n" if self.label == "spam" else ""
         stars = "*" * min(int(self.score), MOST_STARS)
-        status = f"{answer}, score={self.score:.1f} required={self.required:.1f} verdict={self.label}"
-        return f"{flag}X-Spam-Status: {status}\r\nX-Spam-Level: {stars}\r\n".encode()
+        return f"{flag}X-Spam-Status: {self.status}\r\nX-Spam-Level: {stars}\r\n".encode()
 
 
 @dataclass(frozen=True, slots=True)
