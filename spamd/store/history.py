@@ -100,13 +100,13 @@ class TallyWriter:
         self._unwritten = set()
 
 
-def count_correction(connection: Connection, kind: Correction, moment: float | None = None) -> None:
+def count_correction(connection: Connection, kind: Correction, number: int = 1, moment: float | None = None) -> None:
     now = time.time()
     with connection.use() as client:
         writes = client.pipeline(transaction=False)
         for span in SPANS.values():
             start = span.start_of(moment or now)
-            writes.hincrby(span.key(start), kind).expire(span.key(start), span.lifetime(start, now))
+            writes.hincrby(span.key(start), kind, number).expire(span.key(start), span.lifetime(start, now))
         writes.execute()
 
 
