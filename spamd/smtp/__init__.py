@@ -1,0 +1,1 @@
+"""The SMTP door: a proxy with no queue, between a client and the next hop."""
