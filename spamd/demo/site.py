@@ -1,4 +1,4 @@
-"""The world around the demo's relay: those who send it mail, and users who correct it. Redis trouble is a StoreError."""
+"""The world around the demo's relay: those who send it mail, and the users who correct it."""
 
 import smtplib
 import time
