@@ -8,7 +8,7 @@ GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
 # Of all text parts together, as they are encoded. The longest newsletters have a fifth of it. Past it, a part's
 # opening and end are read.
-MAX_TEXT_BYTES = 1536 << 10
+MAX_TEXT_BYTES = 1 << 20
 _LEAST_PART_BYTES = 2 << 10  # what any part may have, however much went before it
 _LAST_PART_BYTES = 64 << 10  # and the last, which is the likeliest to have been padded
 ATTACHED_TEXT_BYTES = 8 << 10  # of the opening of an attached text or page
@@ -26,7 +26,7 @@ class Body:
         self.links: list[tuple[str, str]] = []
 
     def markup(self) -> str:
-        return self._pages.markup() if self._pages else ""
+        return self._pages.markup if self._pages else ""
 
     def shown(self, entity: Entity) -> str:
         kind = entity.part.content_type

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 TINY_PIXELS = 3.0  # small print starts at about 8
 LEAST_CONTRAST = 24  # the largest difference of red, green or blue, of 255, that still looks like one colour
-MAX_DECLARATION_BYTES = 2000  # of one element or rule, after white space is dropped
+MAX_RULE_BYTES = 300  # of the declarations that bear on visibility, for one selector or element
+_REMEMBERED_BYTES = 400
+_MAX_DECLARATIONS = 16  # that bear on visibility, for one element
 
 Colour = tuple[int, int, int]
 _UNKNOWN: Colour = (-999, -999, -999)  # a picture, or a name that we lack: it contrasts with everything
@@ -53,10 +55,6 @@ class Look(NamedTuple):
     background: Colour = (255, 255, 255)
 
 
-NO_STYLE = Style()
-LINK_COLOUR: Colour = (0, 0, 238)
-
-
 @lru_cache(maxsize=2048)
 def inside(outer: Look, style: Style) -> Look:
     gone = outer.gone or bool(style.gone)
@@ -76,20 +74,16 @@ def inside(outer: Look, style: Style) -> Look:
     return Look(hidden_by, gone, invisible, size, colour, background)
 
 
-def style_of(declarations: bytes) -> Style:
+def style_of(declarations: bytes) -> Style | None:
     """Of lower-case `name: value` pairs with semicolons between them; the last of one name stands."""
-    if b"/*" in declarations:
-        declarations = _COMMENT.sub(b"", declarations)
-    found = _DECLARATION.findall(b";" + declarations)
-    return _style(tuple(found)) if found else NO_STYLE
+    return (_remembered if len(declarations) <= _REMEMBERED_BYTES else _style)(declarations)
 
 
-@lru_cache(maxsize=512)
-def _style(declarations: tuple[tuple[bytes, bytes], ...]) -> Style:
+def _style(declarations: bytes) -> Style | None:
     gone = invisible = size = colour = background = None
     is_clipped = is_flat = has_picture = False
-    for name, value in declarations:
-        value = value.strip()
+    for name, value in _DECLARATION.findall(b";" + _uncommented(declarations))[-_MAX_DECLARATIONS:]:
+        value = value.strip()[:100]
         if name == b"color":
             colour = _colour(value)
         elif name == b"font-size":
@@ -112,9 +106,18 @@ def _style(declarations: tuple[tuple[bytes, bytes], ...]) -> Style:
             elif number <= (0.05 if name == b"opacity" else -500):  # the others move it off the page
                 is_clipped = is_flat = True
     background = _UNKNOWN if has_picture else None if background == _CLEAR else background
-    return Style(gone or (is_clipped and is_flat), invisible, size, colour, background)
+    style = Style(gone or (is_clipped and is_flat), invisible, size, colour, background)
+    return style if any(style) or invisible is not None else None
 
 
+_remembered = lru_cache(maxsize=2048)(_style)
+
+
+def _uncommented(text: bytes) -> bytes:
+    return _COMMENT.sub(b"", text) if b"/*" in text else text
+
+
+@lru_cache(maxsize=256)
 def _size(value: bytes) -> tuple[float, float] | None:
     length = _LENGTH.match(value)
     if length is None:
@@ -127,6 +130,7 @@ def _size(value: bytes) -> tuple[float, float] | None:
     return number * _PIXELS.get(unit, 16.0), 0.0
 
 
+@lru_cache(maxsize=1024)
 def _colour(value: bytes) -> Colour | None:
     if value in (b"", b"inherit", b"none", b"unset", b"currentcolor"):
         return None
@@ -140,26 +144,26 @@ def _colour(value: bytes) -> Colour | None:
     return _CLEAR if value == b"transparent" else _UNKNOWN
 
 
-def add_rules(sheet: bytes, rules: dict[bytes, bytes]) -> None:
-    """Adds a style sheet's declarations under their selectors: `p`, `.name`, `p.name`, `#name`.
+def add_rules(sheet: bytes, rules: dict[bytes, bytes], limit: int) -> int:
+    """Adds a style sheet's declarations under their selectors: `p`, `.name`, `p.name`, `#name`. Counts the selectors.
 
-    Rules that hold only sometimes, under `@media` or a longer selector, are taken only to reveal text.
+    Rules that hold only sometimes, under `@media` or a longer selector, are taken only for the backgrounds that they
+    may put behind a text.
     """
-    sheet = sheet.lower().replace(b"<!--", b"")
-    depth = 0
-    for rule in (_COMMENT.sub(b"", sheet) if b"/*" in sheet else sheet).split(b"}"):
-        *blocks, declarations = rule.split(b"{")
-        depth = max(0, depth + len(blocks) - 1)
-        if not blocks or (depth and b"background" not in declarations and b"font-size" not in declarations):
+    depth = count = 0
+    for rule in _uncommented(sheet.lower().replace(b"<!--", b"")).split(b"}", limit)[:-1]:
+        count += 1
+        opening, _, declarations = rule.rpartition(b"{")
+        depth = max(0, depth + rule.count(b"{") - 1)
+        has_background = b"background" in declarations
+        if count > limit or (depth and not has_background) or not (found := _DECLARATION.findall(b";" + declarations)):
             continue
-        for selector in blocks[-1].rpartition(b";")[2].split(b",", 20)[:20]:
-            selector, taken = selector.strip(), declarations
+        relevant = b";".join(map(b":".join, found[-_MAX_DECLARATIONS:]))
+        for selector in opening.rpartition(b"{")[2].rpartition(b";")[2].split(b",", 50)[:50]:
+            count += 1
+            selector, taken = selector.strip(), relevant
             if depth or not _SIMPLE_SELECTOR.fullmatch(selector):
-                selector, taken = selector.rpartition(b" ")[2], _revealing(declarations)
+                selector, taken = selector.rpartition(b" ")[2], b"background:unknown" if has_background else b""
             if taken:
-                rules[selector] = (rules.get(selector, b"") + b";" + taken)[-MAX_DECLARATION_BYTES:]
-
-
-def _revealing(declarations: bytes) -> bytes:
-    background = b"background:unknown;" if b"background" in declarations else b""
-    return background + (b"font-size:medium" if b"font-size" in declarations else b"")
+                rules[selector] = (rules.get(selector, b"") + b";" + taken)[-MAX_RULE_BYTES:]
+    return count

@@ -6,19 +6,19 @@ from spamd.mail.headers import MAX_VALUE_BYTES
 from spamd.mail.message import Field, Raw
 from spamd.mail.transfer import as_stored
 
-# How far the end of a header is looked for. Servers refuse or cut headers of a hundredth of this.
+# How far the end of a header is looked for. Postfix cuts a single field at 100 KB, and Exim refuses a header of 1 MB.
 MAX_HEADER_BYTES = 12 << 20
-MAX_HEADER_LINES = 160_000
-# Every field in this much of a header is read; beyond it, only those that say what a reader is shown.
+# Every field in this much of a header is read. Beyond it, only those that say what a reader is shown, and only so
+# near to either end.
 FULLY_READ_BYTES = 128 << 10
 MAX_FIELDS = 1000
 
+_USUAL_BYTES = 32 << 10
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_MBOX_LINE = re.compile(rb"From (?![ \t]*:)[^\n]{0,998}\n")
-_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:[ \t]*+([^\n]*+)\n|.+", re.S)
-_FOLD = re.compile(rb"\n(?=[ \t])")
-_FIELD_END = re.compile(rb"\n(?![ \t])")
-_ESSENTIAL = re.compile(rb"\n(content-type|content-transfer-encoding|subject|from|to|date|message-id)[ \t]*:", re.I)
+_MBOX_LINE = re.compile(rb"From (?![ \t]{0,998}:)[^\r\n]{0,998}\r?\n(?:>From [^\r\n]{0,998}\r?\n)?")
+_NAME = re.compile(rb"\n([!-9;-~]++)[ \t]*+:[ \t]*+")
+_NO_FIELD = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:)")
+_ESSENTIAL = (b"from", b"to", b"subject", b"date", b"message-id", b"content-type", b"content-transfer-encoding")
 
 
 def header_start(raw: Raw) -> int:
@@ -31,17 +31,26 @@ def header_end(raw: Raw, start: int, end: int) -> int:
     """Where the blank line after the header at `start` begins; without one, `end` or the limit."""
     if raw[start : start + 2].startswith((b"\n", b"\r\n")):
         return start
-    at, lines = start, 0
-    while True:
-        stop = min(end, at + FULLY_READ_BYTES)
-        if blank := _BLANK_LINE.search(raw, at, stop):
-            return blank.start() + 1
-        if stop == end:
-            return end
-        lines += raw[at:stop].count(b"\n")
-        if lines > MAX_HEADER_LINES or stop - start > MAX_HEADER_BYTES:
-            return stop
-        at = stop - 2
+    if blank := _BLANK_LINE.search(raw, start, min(end, start + _USUAL_BYTES)):
+        return blank.start() + 1
+    end = min(end, start + MAX_HEADER_BYTES)
+    for at in range(start + _USUAL_BYTES - 2, end, FULLY_READ_BYTES):
+        if (found := _blank_line(raw[at : min(end, at + FULLY_READ_BYTES + 2)])) >= 0:
+            return at + found + 1
+    return end
+
+
+def _blank_line(window: bytes) -> int:
+    """As `_BLANK_LINE`, which pays for each line, at a speed that no input changes."""
+    if 10 not in window:
+        return -1
+    import numpy as np
+
+    data = np.frombuffer(window, np.uint8)
+    is_lf = data == 10
+    found = is_lf[:-1] & is_lf[1:]
+    found[:-1] |= is_lf[:-2] & (data[1:-1] == 13) & is_lf[2:]
+    return int(found.argmax()) if found.any() else -1
 
 
 def split(raw: Raw, start: int, end: int, signals: set[str] | None = None) -> tuple[list[Field], int]:
@@ -51,31 +60,50 @@ def split(raw: Raw, start: int, end: int, signals: set[str] | None = None) -> tu
     """
     stop = header_end(raw, start, end)
     body = min(end, stop + (2 if raw[stop : stop + 1] == b"\r" else 1))
-    block = as_stored(raw[start : min(stop, start + 2 * FULLY_READ_BYTES)])[:FULLY_READ_BYTES]
-    if not block:
+    is_cut = stop - start > FULLY_READ_BYTES
+    written = raw[start : start + FULLY_READ_BYTES if is_cut else stop]
+    if is_cut:
+        written = written[: written.rfind(b"\n") + 1] or written
+    if not written:
         return [], body
-    found = _FIELD.findall(_FOLD.sub(b"", block if block[-1] == 10 else block + b"\n"))
-    is_cut = len(block) == FULLY_READ_BYTES
-    if not found[-1][0]:
-        del found[-1]
-        if not is_cut:
-            body = start
-            for _ in found:
-                line_end = _FIELD_END.search(raw, body, stop)
-                body = line_end.end() if line_end else stop
-    fields = [(name.lower(), value[:MAX_VALUE_BYTES].rstrip()) for name, value in found[:MAX_FIELDS]]
-    if is_cut or len(found) > MAX_FIELDS:
+    block = _unfolded(written)
+    pieces = _NAME.split(block, MAX_FIELDS)
+    if len(pieces) > 2 * MAX_FIELDS:
+        is_cut, pieces[-1] = True, pieces[-1].partition(b"\n")[0]
+    if pieces[0] or block.count(b"\n") - (block[-1] == 10) != len(pieces) // 2:
+        stray = _NO_FIELD.search(b"\n" + as_stored(written).removesuffix(b"\n"))
+        if pieces[0] or stray:
+            return _before_stray_line(raw, start, written, 0 if pieces[0] or not stray else stray.start())
+    values = pieces[2::2]
+    if len(block) > MAX_VALUE_BYTES:
+        values = [value[:MAX_VALUE_BYTES] for value in values]
+    fields = list(zip(map(bytes.lower, pieces[1::2]), map(bytes.rstrip, values), strict=True))
+    if is_cut:
         if signals is not None:
             signals.add("header too long")
         fields += _essential_fields(raw, start, stop, {name for name, _ in fields})
     return fields, body
 
 
+def _unfolded(block: bytes) -> bytes:
+    """With a line break ahead of each field."""
+    return b"\n" + as_stored(block).replace(b"\n\t", b"\t").replace(b"\n ", b" ")
+
+
+def _before_stray_line(raw: Raw, start: int, written: bytes, offset: int) -> tuple[list[Field], int]:
+    """`offset` is that line's place in `written` as it is stored."""
+    lines = as_stored(written).count(b"\n", 0, offset)
+    body = start + len(written) - len(written.split(b"\n", lines)[-1])
+    return split(raw, start, body)[0] if lines else [], body
+
+
 def _essential_fields(raw: Raw, start: int, stop: int, known: set[bytes]) -> list[Field]:
+    edge = 2 * FULLY_READ_BYTES
+    block = raw[start:stop] if stop - start < 2 * edge else raw[start : start + edge] + raw[stop - edge : stop]
+    lowered = block.lower()
     fields = []
-    for match in _ESSENTIAL.finditer(raw, start, stop):
-        if (name := match[1].lower()) not in known:
-            known.add(name)
-            value = _FOLD.sub(b"", as_stored(raw[match.end() : min(stop, match.end() + 2 * MAX_VALUE_BYTES)]))
-            fields.append((name, value.partition(b"\n")[0][:MAX_VALUE_BYTES].strip()))
+    for name in _ESSENTIAL:
+        if name not in known and (at := lowered.find(b"\n%s:" % name)) >= 0:
+            value = _unfolded(block[at + len(name) + 2 : at + 2 * MAX_VALUE_BYTES]).split(b"\n", 2)[1]
+            fields.append((name, value[:MAX_VALUE_BYTES].strip()))
     return fields

@@ -1,6 +1,7 @@
 """The bounded walk over a message's MIME tree. It finds where the parts lie, and decodes none of them."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from spamd.mail import charsets, fields, headers
@@ -16,6 +17,7 @@ MAX_SEARCHED_BYTES = 5 << 20
 _SKIPPING_GAIN = 32
 _WINDOW = 32 << 10
 _SALVAGED_BYTES = 1 << 20
+_REMEMBERED_BYTES = 100  # most parts are announced in one of a few short ways
 
 MESSAGE_TYPES = ("message/rfc822", "message/global")
 
@@ -45,6 +47,12 @@ def describe(header: list[Field], default_type: str = "text/plain") -> tuple[Par
     named = dict(reversed(header))
     content_type = named.get(b"content-type", b"")
     disposition = named.get(b"content-disposition", b"")
+    encoding = named.get(b"content-transfer-encoding", b"")
+    is_common = len(content_type) + len(disposition) + len(encoding) < _REMEMBERED_BYTES
+    return (_remembered if is_common else _describe)(content_type, disposition, encoding, default_type)
+
+
+def _describe(content_type: bytes, disposition: bytes, encoding: bytes, default_type: str) -> tuple[Part, bytes, bool]:
     kind = _TYPE.match(content_type)
     given = headers.parameters(content_type) if 61 in content_type else {}
     charset = _token(given.get(b"charset", b""))
@@ -56,17 +64,22 @@ def describe(header: list[Field], default_type: str = "text/plain") -> tuple[Par
     part = Part(
         b"/".join(kind.groups()).lower().decode() if kind else default_type,
         charset,
-        _token(named.get(b"content-transfer-encoding", b"")),
+        _token(encoding),
         charsets.decode(filename, label) if label else headers.decoded(filename, charset) if filename else "",
     )
     boundary = headers.parameter(given, b"boundary")[0].rstrip() if part[0].startswith("multipart/") else b""
     return part, boundary, disposition[:10].lower() == b"attachment"
 
 
+_remembered = lru_cache(maxsize=256)(_describe)
+
+
 class Walk:
     """One message's walk, with what is left of its limits."""
 
-    def __init__(self, raw: Raw, signals: set[str]) -> None:
+    def __init__(self, raw: Raw, signals: set[str], is_shallow: bool = False) -> None:
+        """A shallow walk finds only the outermost parts."""
+        self._is_shallow = is_shallow
         self.raw = raw
         self.signals = signals
         self.entities: list[Entity] = []  # in the order of the message
@@ -78,6 +91,8 @@ class Walk:
         part, boundary, is_attachment = describe(header, default)
         entity = Entity(part, start, end, is_attachment, [])
         self.entities.append(entity)
+        if depth and self._is_shallow:
+            return entity
         if boundary:
             self._add_parts(entity, b"\n--" + boundary, depth + 1)
         elif part.content_type in MESSAGE_TYPES and part.encoding != "base64":

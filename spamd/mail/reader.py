@@ -1,8 +1,8 @@
 """Bytes to `Message`. Any bytes will do: what is broken or past a limit is read as far as it goes, with a signal."""
 
-from spamd.mail import fields, headers, mime, provenance, text, transfer
+from spamd.mail import fields, headers, mime, provenance, text, transfer, wrapper
 from spamd.mail.body import GTUBE, Body
-from spamd.mail.message import MAX_LINKS, Field, Message, Raw
+from spamd.mail.message import MAX_LINKS, Message, Raw
 
 # So much of a message gives the same Message as all of it, unless text that a reader is shown lies beyond.
 FETCH_BYTES = 1 << 20
@@ -11,33 +11,35 @@ LISTED_BYTES = 768 << 10
 ARRIVING = b"\r\n"  # as `received`, for mail on its way in to which we add no Received line
 
 
-def read(raw: Raw, received: bytes = b"") -> Message:
-    """`received` is our Received line for a message on the wire, where nothing in `raw` is ours or a filter's."""
+def read(raw: Raw, received: bytes = b"", own_tag: str = "") -> Message:
+    """`received` is our Received line for a message on the wire, where nothing in `raw` is ours or a filter's.
+
+    `own_tag` is the site's subject tag, which is removed like the usual ones.
+    """
     signals: set[str] = set()
     header, start = fields.split(raw, fields.header_start(raw), len(raw), signals)
-    stamp = ""
+    end, stamp = len(raw), ""
     if received:
-        header = fields.split(received, 0, len(received), signals)[0] + header
-    elif (at := provenance.our_line(header)) is not None:
-        header = header[at:]
-        stamp = provenance.our_verdict(header)
-    return _message(raw, header, start, stamp, signals)
-
-
-def _message(raw: Raw, header: list[Field], start: int, stamp: str, signals: set[str]) -> Message:
+        header = fields.split(received, 0, len(received))[0] + header
+    else:
+        if (place := wrapper.original(raw, header, start)) and wrapper.is_sites_own(header):
+            (header, start), end = fields.split(raw, *place, signals), place[1]
+        ours = provenance.our_line(header)
+        header = header[ours:]
+        stamp = provenance.our_verdict(header if ours is None else header[:3])
     walk = mime.Walk(raw, signals)
-    root = walk.entity(header, start, len(raw))
+    root = walk.entity(header, start, end)
     listed = _listed_end(raw, start, walk.entities)
     body = Body(walk, listed)
     shown = text.edges(body.shown(root))
     parts = tuple([entity.part for entity in walk.entities if entity.start < listed])
     subject = headers.value_of(header, b"subject")
     charset = "" if subject.isascii() else next((part.charset for part in parts if part.charset), "")
-    title = provenance.untagged(headers.decoded(subject, charset))
+    title = provenance.untagged(headers.decoded(subject, charset), own_tag)
     if GTUBE in title:
         signals.add("gtube")
     return Message(
-        tuple(provenance.by_sender(header)),
+        provenance.by_sender(header),
         title,
         parts,
         shown,
