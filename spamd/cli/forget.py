@@ -31,8 +31,10 @@ def run(arguments: Namespace) -> int:
             count = teacher.forget(digests)
             print(f"{count:,} forgotten, {len(digests) - count:,} not known, {readable.failures:,} unreadable")
             return 0 if digests else 1
-        count = teacher.forget_account(arguments.account)
-        if not count and arguments.account not in (account.name for account in imap_state.accounts(connection)):
+        name = arguments.account.strip().lower()
+        imap_state.note_forgotten(connection, name)  # first, or a sync that is under way would teach it again
+        count = teacher.forget_account(name)
+        if not count and name not in (account.name for account in imap_state.accounts(connection)):
             raise SpamdError(f"no account {arguments.account!r} has taught anything; `spamd status` lists the accounts")
-    print(f"{counted(count, 'lesson')} of {arguments.account} forgotten")
+    print(f"{counted(count, 'lesson')} of {name} forgotten")
     return 0

@@ -91,7 +91,9 @@ class Imap:
             raise ValueError('ca_file needs TLS; set security to "tls" or "starttls", or remove it')
         if sum(map(bool, (self.password_file, self.token_file, self.token_command))) != 1:
             raise ValueError(f"{self.user} needs one of password_file, token_file and token_command; set just one")
-        if self.reports_only and not (self.spam_report_folders or self.ham_report_folders):
+        if not all(name.strip() and name.isprintable() for name in (self.user, *self.accounts)):
+            raise ValueError("a login in user or accounts is empty, or has a control character; correct it")
+        if self.reports_only and not self.report_folders:
             raise ValueError("reports_only leaves nothing to read; name spam_report_folders or ham_report_folders")
         spam, ham = (
             {name.casefold() for name in names} for names in (self.spam_report_folders, self.ham_report_folders)
@@ -106,3 +108,11 @@ class Imap:
     @property
     def is_master(self) -> bool:
         return bool(self.accounts or self.accounts_file)
+
+    @property
+    def report_folders(self) -> tuple[str, ...]:
+        return self.spam_report_folders + self.ham_report_folders
+
+    @property
+    def reads_only_reports(self) -> bool:
+        return self.reports_only or "inbox" in map(str.casefold, self.report_folders)

@@ -1,0 +1,56 @@
+"""Works off an account's tasks, a batch at a time: fetches the messages and teaches them."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from spamd.bayes.lesson import LABELS, Rank, Report, Vote
+from spamd.filter.scanner import NotLearnable
+from spamd.filter.teacher import Teacher
+from spamd.imap.fetcher import Fetcher
+from spamd.imap.memory import Memory, Task
+from spamd.imap.reports import REPORT_BYTES, reported_in
+from spamd.imap.session import Session
+from spamd.imap.survey import REPORT_LABELS
+from spamd.mail.reader import FETCH_BYTES
+
+BATCH = 200  # messages in one transaction; between two, the account's new moves and other accounts get their turn
+AT_ONCE = 16  # messages in one FETCH, each of at most FETCH_BYTES
+
+log = logging.getLogger(__name__)
+
+
+def next_batch(memory: Memory) -> list[tuple[str, Task]]:
+    """What was decided last comes first, then the most recent mail; the classes are interleaved in proportion."""
+    tasks = sorted(memory.tasks(), key=lambda pair: (pair[1].decided, pair[1].arrival, pair[1].uid), reverse=True)
+    by_label = ([pair for pair in tasks if pair[1].label == label] for label in LABELS)
+    placed = sorted((place / len(group), pair) for group in by_label for place, pair in enumerate(group))
+    return [pair for _, pair in placed[:BATCH]]
+
+
+def reports_for(
+    batch: list[tuple[str, Task]], session: Session, fetcher: Fetcher, memory: Memory, teacher: Teacher, account: str
+) -> Iterator[tuple[Task, Report]]:
+    """In the order of the batch. A message that has gone, or that teaches nothing, is left out."""
+    folders: defaultdict[str, dict[int, Task]] = defaultdict(dict)
+    for folder, task in batch:
+        folders[folder][task.uid] = task
+    reports: defaultdict[tuple[str, Task], list[Report]] = defaultdict(list)
+    for folder, tasks in folders.items():
+        cursor = memory.cursors[folder]
+        is_report = cursor.role in REPORT_LABELS
+        most, at_once = (REPORT_BYTES, 1) if is_report else (FETCH_BYTES, AT_ONCE)
+        item = f"BODY.PEEK[]<0.{most}>"
+        for uid, data in fetcher.fetch(session, folder, cursor.status.validity, tasks, [item], at_once):
+            task, raw = tasks[uid], data.get(b"BODY")
+            if not isinstance(raw, bytes) or not raw:
+                continue
+            messages = reported_in(raw, was_mailed=folder == "INBOX") if is_report else [raw]
+            if not messages:
+                log.warning("a report to %s was forwarded inline, and is not learned; forward as attachment", account)
+            for message in messages:
+                with suppress(NotLearnable):
+                    vote = Vote(account, task.label, Rank(task.rank), task.decided)
+                    reports[folder, task].append(teacher.report(message, vote))
+    return ((pair[1], report) for pair in batch for report in reports[pair])
