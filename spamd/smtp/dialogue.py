@@ -34,6 +34,7 @@ class Dialogue(SMTP):
     enable_SMTPUTF8 = _tls_handshake_okay = True
     require_starttls = _enforce_call_limit = _auth_required = False
     _proxy_timeout = None
+    _last_moment: float
     _handle_hooks: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
 
     def __init__(self, wire: Wire, setup: Setup) -> None:
@@ -133,6 +134,9 @@ class Dialogue(SMTP):
         log.error("an SMTP command failed", exc_info=error)
         self._set_rset_state()
         return str(LOCAL_TROUBLE)
+
+    def _set_rset_state(self) -> None:
+        raise NotImplementedError
 
     def _reset_timeout(self, duration: float | None = None) -> None:
         pass  # the wire keeps the time

@@ -18,6 +18,7 @@ LOOKUP_TIMEOUT = 5.0  # seconds; mail must not wait long on a client's broken DN
 _ESCAPED = re.compile(r"\+([0-9A-Fa-f]{2})")
 _TO_ESCAPE = re.compile(r"[+=]")
 _UNSAFE = re.compile(r"[^!-~]")
+_HOST_NAME = re.compile(r"(?:[\w-]{1,63}\.)+[A-Za-z][\w-]{0,62}", re.A)  # not an address, which would confirm itself
 _lookups = ThreadPoolExecutor(16, "dns")  # its own, so that slow DNS holds up nothing else
 
 
@@ -31,13 +32,14 @@ class Origin(NamedTuple):
     helo: str = ""
     ident: str = ""
     source: str = ""
+    reverse_name: str = ""  # XCLIENT's alone: unlike `name`, it need not lead back to the address
 
     def with_forwarded(self, argument: str) -> "Origin":
         """Updated by the argument of one XFORWARD command. Raises Refused."""
         told = {}
         for pair in argument.split() or [""]:
             name, equals, value = pair.partition("=")
-            if not equals or (name := name.lower()) not in self._fields:
+            if not equals or (name := name.lower()) not in _FORWARDED:
                 raise Refused(501, "5.5.4 Syntax: XFORWARD attribute=value ...")
             value = clean(_ESCAPED.sub(lambda code: chr(int(code[1], 16)), value) if "+" in value else value)
             if name == "addr" and value[:5].upper() == "IPV6:":
@@ -55,7 +57,8 @@ class Origin(NamedTuple):
         if verb == "XCLIENT":
             values["PROTO"] = "SMTP" if self.proto == "SMTP" else "ESMTP"  # it knows no others
         lines = []
-        for group in (values, {"NAME": self.name, "PORT": self.port, "ADDR": address}):
+        place = {"NAME": self.name, "REVERSE_NAME": self.reverse_name or self.name, "PORT": self.port, "ADDR": address}
+        for group in (values, place):
             if line := "".join([f" {name}={_xtext(value)}" for name, value in group.items() if name in offered]):
                 lines.append(line)
         if len(lines) == 2 and len(verb) + len(lines[0]) + len(lines[1]) <= MAX_COMMAND_CHARS:
@@ -63,7 +66,8 @@ class Origin(NamedTuple):
         return [f"{verb}{line}\r\n".encode() for line in lines]
 
 
-ATTRIBUTES = " ".join(Origin._fields).upper()
+_FORWARDED = Origin._fields[:-1]
+ATTRIBUTES = " ".join(_FORWARDED).upper()
 
 
 def clean(value: str) -> str:
@@ -76,21 +80,26 @@ def _xtext(value: str) -> str:
     return value or UNKNOWN
 
 
-async def confirmed_name(address: str) -> str:
-    """The address's reverse name, if that leads back to it; else nothing, or UNKNOWN_FOR_NOW if DNS failed."""
-    if is_loopback(address):
-        return ""
+async def with_names(origin: Origin) -> Origin:
+    """With what DNS says of its address, for the next hop's rules and for our features."""
+    if is_loopback(origin.addr):
+        return origin
     try:
         async with asyncio.timeout(LOOKUP_TIMEOUT):
-            return await asyncio.get_running_loop().run_in_executor(_lookups, _look_up, address)
+            reverse_name, name = await asyncio.get_running_loop().run_in_executor(_lookups, _look_up, origin.addr)
     except TimeoutError:
-        return UNKNOWN_FOR_NOW
+        reverse_name = name = UNKNOWN_FOR_NOW
+    return origin._replace(name=name, reverse_name=reverse_name)
 
 
-def _look_up(address: str) -> str:
+def _look_up(address: str) -> tuple[str, str]:
+    """Its reverse name, and the same again if that leads back to it."""
+    name = ""
     try:
         name = socket.getnameinfo((address, 0), socket.NI_NAMEREQD)[0]
-        is_host_name = re.fullmatch(r"(?:[\w-]+\.)+[A-Za-z][\w-]*", name, re.A)  # an address would confirm itself
-        return name if is_host_name and any(found[4][0] == address for found in socket.getaddrinfo(name, 0)) else ""
+        if not _HOST_NAME.fullmatch(name):
+            return "", ""
+        return name, name if any(found[4][0] == address for found in socket.getaddrinfo(name, 0)) else ""
     except (OSError, UnicodeError) as error:
-        return UNKNOWN_FOR_NOW if getattr(error, "errno", None) == socket.EAI_AGAIN else ""
+        missing = UNKNOWN_FOR_NOW if getattr(error, "errno", None) == socket.EAI_AGAIN else ""
+        return name or missing, missing

@@ -105,7 +105,7 @@ def _suitability(config: Config, hop: NextHop, connection: Connection) -> Iterat
         return
     if "XFORWARD" not in offers:
         text = "the next hop, a Postfix, does not offer XFORWARD, so it may not be the listener for filtered mail"
-        yield Finding("next hop", "warning", text, "use the master.cf lines that `spamd init` prints")
+        yield Finding("next hop", "warning", text, "run the Postfix script that `spamd init` writes")
     if position == "after-queue" and any(word.strip("0") for word in offers.get("SIZE", ())):
         text = "the next hop has a size limit, so a message that our headers take over it would bounce"
         yield Finding("next hop", "warning", text, "set message_size_limit=0 on that listener and its cleanup service")

@@ -66,7 +66,7 @@ class Relay:
             wire.write(_TURNED_AWAY[refusal])
             wire.close()
         else:
-            origin = Origin(addr=host, port=str(peer[1]))
+            origin = Origin(addr=host, port=str(peer[1]), source="REMOTE")
             session = Session(wire, self._current, self._desk, origin, self._admission.trusts(host))
             self._sessions[session] = self._loop.create_task(self._attend(session, host))
             if self._is_draining:

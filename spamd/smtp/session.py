@@ -7,7 +7,7 @@ from spamd.filter.verdict import Envelope
 from spamd.smtp.dialogue import Dialogue
 from spamd.smtp.envelope import Party, is_ours, parse_recipient, parse_sender
 from spamd.smtp.hop import Transaction
-from spamd.smtp.origin import Origin, clean, confirmed_name
+from spamd.smtp.origin import Origin, clean, with_names
 from spamd.smtp.reply import OK, TOO_LARGE, Refused, Reply
 from spamd.smtp.setup import Setup
 from spamd.smtp.transit import Transit
@@ -54,8 +54,7 @@ class Session(Dialogue):
             self.answer(Reply(501, "5.5.4 Syntax: EHLO hostname"))
             return False
         self._set_rset_state()
-        name, addr, port = self._peer[:3]
-        self._peer = Origin(name, addr, port, protocol, clean(hostname), "", "REMOTE")
+        self._peer = self._peer._replace(proto=protocol, helo=clean(hostname))
         return True
 
     async def smtp_STARTTLS(self, arg: str) -> None:
@@ -93,7 +92,7 @@ class Session(Dialogue):
         if not self._is_trusted:
             sender.parameters.pop("AUTH", None)  # the next hop might believe it, coming from us
         if setup.is_front and not (self._is_looked_up or self._forwarded):
-            self._peer, self._is_looked_up = self._peer._replace(name=await confirmed_name(self._peer.addr)), True
+            self._peer, self._is_looked_up = await with_names(self._peer), True
         self._origin, self._setback = self._forwarded or self._peer, None
         self._transaction = transaction = setup.hop.begin(self._origin, self._forwarded is not None)
         await self._propose(transaction, sender)
