@@ -4,7 +4,7 @@ rule_files:
 
 scrape_configs:
   - job_name: spamd  # the alert SpamdDown looks for this name
-    scrape_interval: 15s
+    scrape_interval: 10s
     static_configs:
       - targets: ["127.0.0.1:11380"]
     # From another machine: set web.listen and web.password_file, and add the target's host name to web.hosts.

@@ -22,7 +22,7 @@ from spamd.errors import SpamdError
 from spamd.store import recent
 from spamd.store.connection import Connection, connect
 
-FIRST_MESSAGES = 60  # sent at once, so that the page opens with something on it
+FIRST_MESSAGES = 120  # sent at once, so that the page opens with something on it
 PER_SECOND = 1.5
 PATIENCE = 60.0  # seconds for the daemon to start
 

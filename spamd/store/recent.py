@@ -22,6 +22,7 @@ ROWS, EVIDENCE = PREFIX + "recent:rows", PREFIX + "recent:evidence"
 TRIM_INTERVAL = 60.0  # seconds; so that old rows go even when no mail comes
 TRIM_SHARE = 8  # a set is cut to this share below its cap, and again once that much has been written
 MEMBER_OVERHEAD = 128  # bytes that Redis adds to a member
+LARGEST_EVIDENCE = 24 << 10  # bytes, past which it is abridged; the usual is 5 KB
 LARGEST_PAGE = 2048  # members read at once
 
 
@@ -106,7 +107,10 @@ class RecentWriter:
         self._rows.added.append((self._pack((self._fields, rows)), rows[0].time))
 
     def add_evidence(self, evidence: Evidence, moment: float) -> None:
-        self._evidence.added.append((self._pack(evidence), moment))
+        if len(member := self._pack(evidence)) > LARGEST_EVIDENCE:
+            member = self._pack(evidence._replace(message=_abridged(evidence.message)))
+        if len(member) <= 2 * LARGEST_EVIDENCE:
+            self._evidence.added.append((member, moment))
 
     def write(self, now: float) -> None:
         for shelf in self._shelves:
@@ -117,6 +121,16 @@ class RecentWriter:
                 self._to_delete = False
             for shelf in self._shelves:
                 shelf.write(client, now)
+
+
+def _abridged(message: Message) -> Message:
+    """A clue from what is cut goes unnamed, which is better than one message pushing out hundreds."""
+    return message._replace(
+        headers=tuple((name, value[:200]) for name, value in message.headers[:60]),
+        subject=message.subject[:1000],
+        parts=message.parts[:20],
+        links=tuple((target[:200], shown[:100]) for target, shown in message.links[:20]),
+    )
 
 
 def _unpack(member: bytes) -> Any:

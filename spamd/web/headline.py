@@ -26,15 +26,15 @@ def worst_first(findings: list[Finding]) -> list[Finding]:
 
 def traffic_findings(lately: Tally) -> list[Finding]:
     """What no probe sees: a next hop that answers it but takes no mail, and mail that could not be scored."""
-    messages = int(lately[BY_VERDICT].sum())
-    deferred, refused = (int(lately[BY_ACTION][ACTIONS.index(action)]) for action in ("deferred", "refused"))
-    of_all = f"of {messages:,} messages in the last {LATELY.steps} minutes"
+    by_action = dict(zip(ACTIONS, lately[BY_ACTION].tolist(), strict=True))
+    not_taken = by_action["deferred"] + by_action["refused"]
+    recently = f"messages in the last {LATELY.steps} minutes"
     found = []
-    if deferred + refused >= max(FEWEST_TO_JUDGE, messages / 2):
-        text = f"the next hop did not take {deferred + refused:,} {of_all}"
-        found.append(Finding("next hop", "warning", text, "open one of them below to read its reply, and see its log"))
+    if not_taken >= FEWEST_TO_JUDGE and not_taken > by_action["delivered"]:
+        text = f"the next hop did not take {not_taken:,} of {not_taken + by_action['delivered']:,} {recently}"
+        found.append(Finding("next hop", "warning", text, "read its replies under Undelivered below, and then its log"))
     if unscanned := int(lately[BY_VERDICT][VERDICTS.index("unscanned")]):
-        text = f"{unscanned:,} {of_all} passed unscanned"
+        text = f"{unscanned:,} of {lately[BY_VERDICT].sum():,} {recently} passed unscanned"
         found.append(Finding("relay", "warning", text, "look for `unscanned` in the log"))
     return found
 
@@ -46,7 +46,7 @@ def headline(findings: list[Finding], quiet: bool) -> Headline:
     worst = worst_first(findings)[0]
     flow = "Mail can flow" if quiet else "Mail is flowing"
     if worst.level == "ok":
-        rest = f", and no mail has come in the last {LATELY.steps} minutes" if quiet else ", and mail is flowing"
+        rest = f", and no mail has passed in the last {LATELY.steps} minutes" if quiet else ", and mail is flowing"
         return Headline("ok", f"All is well: the filter is ready{rest}.")
     opening = f"{flow}, but" if mail_can_flow(findings) else "Mail is not flowing:"
     if worst.part == "next hop" and worst.level == "warning":

@@ -20,6 +20,7 @@ from spamd.web.api import Api
 from spamd.web.headline import is_starting, worst_first
 
 STATIC = Path(__file__).with_name("static")
+MOST_CONNECTIONS = 256  # a browser opens six
 STOP_PATIENCE = 1.0  # seconds for requests in flight
 
 
@@ -44,10 +45,18 @@ class WebServer:
 
     def start(self, sock: socket.socket) -> None:
         self._loop.run_until_complete(self._runner.setup())
-        self._loop.run_until_complete(web.SockSite(self._runner, sock).start())
+        self._listener = self._loop.run_until_complete(self._loop.create_server(self._accept, sock=sock))
         self._thread.start()
 
+    def _accept(self) -> asyncio.Protocol:
+        """The oldest connection makes room, so that idle ones use up no files of the parent's, and lock nobody out."""
+        assert self._runner.server
+        for oldest in [each for each in self._runner.server.connections if each.transport][:-MOST_CONNECTIONS]:
+            oldest.force_close()
+        return self._runner.server()
+
     def stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._listener.close)
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()

@@ -75,7 +75,7 @@ class Node:
 def test_what_is_kept_explains_a_message_as_the_scanner_did(redis_server):
     node = Node(redis_server).train()
     passages = [node.passage(kind(number)) for number in range(100, 120) for kind in (ham, spam)]
-    passages.insert(3, node.passage(b""))
+    passages[3:3] = node.passage(b""), node.passage(ham(100).replace(b"Subject: ", b"Subject: LUNCH TODAY\r\nX-Was: "))
     node.record(*passages)
     signals = 0
     for passage in passages:

@@ -8,6 +8,9 @@ const FONT = `11px ${getComputedStyle(document.body).fontFamily}`;
 const WHOLE_STEPS = Array.from({ length: 10 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat();
 const compact = new Intl.NumberFormat("en", { notation: "compact" }).format;
 
+const decade = (round, value) => 10 ** round(Math.log10(value));
+const isWeek = (plot) => plot.scales.x.max - plot.scales.x.min > 2 * 86400;
+
 const axis = (options) => ({
   stroke: () => colour("faint"),
   font: FONT,
@@ -17,12 +20,9 @@ const axis = (options) => ({
 });
 const bottom = (options) => axis({ grid: { show: false }, size: 24, ...options });
 const TIME_AXIS = bottom({
-  space: (plot) => (plot.scales.x.max - plot.scales.x.min > 2 * 86400 ? 32 : 60),
+  space: (plot) => (isWeek(plot) ? 30 : 60),
   incrs: [300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800],
-  values: (plot, ticks) => {
-    const inDays = plot.scales.x.max - plot.scales.x.min > 2 * 86400;
-    return ticks.map((tick) => (inDays ? (minute(tick) === "00:00" ? weekday(tick) : "") : minute(tick)));
-  },
+  values: (plot, ticks) => ticks.map(isWeek(plot) ? (tick) => (minute(tick) === "00:00" ? weekday(tick) : "") : minute),
 });
 const COUNTS = {
   axis: axis({ size: 36, space: 28, incrs: WHOLE_STEPS, values: (_, ticks) => ticks.map((tick) => compact(tick)) }),
@@ -37,7 +37,7 @@ const SECONDS = {
   }),
   scale: {
     distr: 3,
-    range: (_, least, most) => [0.99 * 10 ** Math.floor(Math.log10(least ?? 1e-3)), 1.01 * 10 ** Math.ceil(Math.log10(most ?? 0.01))],
+    range: (_, least, most) => [0.99 * decade(Math.floor, least ?? 0.001), 1.01 * decade(Math.ceil, most ?? 0.01)],
   },
 };
 
@@ -56,7 +56,7 @@ class Chart {
     const options = {
       width: box.clientWidth,
       height: box.clientHeight,
-      padding: [8, 14, 0, 0],
+      padding: [8, 16, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
       scales: { x: { time: x === TIME_AXIS, range: () => this.view?.range ?? [0, 1] }, y: y.scale },
@@ -91,7 +91,7 @@ class Chart {
       const value = at != null && make("b", ` ${(this.lines ? duration : count)(columns[number][at])}`);
       return (tone !== "unscanned" || columns[number].some(Boolean)) && make(`span.dot.${tone}`, label, value);
     });
-    fill(this.legend, ...keys, make("span", at == null ? unit : name(at)));
+    fill(this.legend, ...keys, make("span.step", at == null ? unit : name(at)));
   }
 }
 
