@@ -1,18 +1,21 @@
 """What a mail client shows of a MIME tree: which parts, and their text."""
 
-from spamd.mail import charsets, html, text, transfer
-from spamd.mail.message import MAX_LINKS
-from spamd.mail.mime import MESSAGE_TYPES, Entity, Walk
+import re
 
-GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+from spamd.mail import charsets, html, text, transfer
+from spamd.mail.message import MAX_LINKS, TEXT_EDGE
+from spamd.mail.mime import MESSAGE_TYPES, Entity, Walk
 
 # Of all text parts together, as they are encoded. The longest newsletters have a fifth of it. Past it, a part's
 # opening and end are read.
 MAX_TEXT_BYTES = 1 << 20
 _LEAST_PART_BYTES = 2 << 10  # what any part may have, however much went before it
 _LAST_PART_BYTES = 64 << 10  # and the last, which is the likeliest to have been padded
+_WIDE_CHARSET_COST = 8  # Python is slow over bad bytes in UTF-7, UTF-16 and UTF-32
 ATTACHED_TEXT_BYTES = 8 << 10  # of the opening of an attached text or page
-_MAX_DECODED_FOR_GTUBE = 4 << 20
+_MAX_DECODED_FOR_GTUBE = 3 << 20
+
+_BARE_CR = re.compile(r"\r(?!\n)")
 
 
 class Body:
@@ -54,40 +57,44 @@ class Body:
         shown = self.shown(best)
         for other in alternatives:
             if other is not best and other.part.content_type in ("text/plain", "text/html"):
-                words = self._text(other, self._content(other), with_links=not self.links)
+                words, links = self._read(other, self._content(other))
                 if not text.is_related(words, shown):
                     self._walk.signals.add("unrelated text alternative")
-                    self.hidden.append(words)
+                    self.hidden.append(_tidied(words))
+                if not self.links:
+                    self.links += links + text.links(_tidied(words))
         return shown
 
-    def _text(self, entity: Entity, content: bytes, with_links: bool = True) -> str:
-        charset, signals = entity.part.charset, self._walk.signals
-        if charset and not charsets.is_known(charset):
-            signals.add("unknown charset")
-        links = []
-        if entity.part.content_type == "text/html":
-            self._pages = self._pages or html.Pages(signals)
-            page = charsets.to_utf8(content, charset)
-            words, hidden, links = self._pages.read(page)
-            if hidden:
-                self.hidden.append(hidden)
-            is_test = GTUBE in words or (42 in page and GTUBE.encode() in page)
-        else:
-            words = charsets.decode(content, charset)
-            is_test = GTUBE in words
-            if "\r" in words and len(words) < 16 * text.TEXT_EDGE:  # a longer one loses its line ends anyway
-                words = words.replace("\r\n", "\n").replace("\r", " ")
-            words = text.edges(words.strip())
-        if is_test:
-            signals.add("gtube")
-        if with_links and len(self.links) < MAX_LINKS:
+    def _text(self, entity: Entity, content: bytes) -> str:
+        words, links = self._read(entity, content)
+        words = _tidied(words)
+        if len(self.links) < MAX_LINKS:
             self.links += links + text.links(words)
         return words
 
+    def _read(self, entity: Entity, content: bytes) -> tuple[str, list[tuple[str, str]]]:
+        """A part's text, and the links in its markup."""
+        charset, signals = entity.part.charset, self._walk.signals
+        if charset and not charsets.is_known(charset):
+            signals.add("unknown charset")
+        links: list[tuple[str, str]] = []
+        if entity.part.content_type == "text/html":
+            self._pages = self._pages or html.Pages(signals)
+            words, hidden, links = self._pages.read(charsets.to_utf8(content, charset))
+            if hidden:
+                self.hidden.append(hidden)
+        else:
+            words = charsets.decode(content, charset)
+            text.note_gtube(words, signals)
+        return words, links
+
     def _content(self, entity: Entity) -> bytes:
         start, end = entity.start, entity.end
-        allowed = max(self._bytes_left, _LAST_PART_BYTES if entity is self._walk.entities[-1] else _LEAST_PART_BYTES)
-        self._bytes_left -= end - start
+        cost = 1 if charsets.is_ascii_compatible(entity.part.charset) else _WIDE_CHARSET_COST
+        allowed = max(
+            self._bytes_left // cost, _LAST_PART_BYTES if entity is self._walk.entities[-1] else _LEAST_PART_BYTES
+        )
+        self._bytes_left -= cost * (end - start)
         if end - start <= allowed:
             return self._decoded(entity, start, end)
         self._walk.signals.add("too much text")
@@ -102,7 +109,7 @@ class Body:
         return line_end + 1 if line_end >= 0 else at - (at - entity.start) % 4
 
     def _look_for_gtube(self, entity: Entity, start: int, end: int) -> None:
-        wanted = GTUBE.encode()
+        wanted = text.GTUBE.encode()
         found = entity.part.encoding != "base64" and self._walk.find(wanted, b"*", start, end) >= 0
         if not found and entity.part.encoding in ("base64", "quoted-printable") and self._gtube_left > 0:
             end = min(end, start + self._gtube_left)
@@ -120,3 +127,10 @@ def _richness(entity: Entity) -> int:
     if entity.start == entity.end:
         return 0
     return 2 if kind == "text/html" or entity.children else kind == "text/plain"
+
+
+def _tidied(words: str) -> str:
+    """The same with CRLF as with LF."""
+    if "\r" in words and len(words) < 5 * TEXT_EDGE:  # a longer one loses its line ends anyway
+        words = _BARE_CR.sub(" ", words).replace("\r", "")
+    return text.edges(words).strip()

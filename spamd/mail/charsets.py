@@ -1,7 +1,7 @@
 """Text from bytes and a charset label, as mail clients show it. Bytes that do not fit become U+FFFD."""
 
 import codecs
-from functools import lru_cache
+from functools import cache, lru_cache
 
 # Where mail differs from the web. Browsers refuse the 7-bit encodings that mail clients show, and a wider codec of the
 # same family reads what senders really write under the narrow label.
@@ -22,6 +22,7 @@ _MAIL_CODECS = {
 }
 _WIDER = {"gbk": "gb18030", "shift_jis": "cp932", "iso2022_jp": "iso2022_jp_ext", "euc_jp": "euc_jis_2004"}
 _UNLABELLED = ("", "us-ascii", "ascii")
+_ONE_BYTE = ("cp12", "cp8", "iso8859", "koi8", "mac")
 _SEVEN_BIT = ("utf-7", "utf-16", "utf-32", "iso2022", "hz")  # in these, bytes that look like ASCII need not be
 
 
@@ -59,6 +60,8 @@ def decode(data: bytes, label: str) -> str:
     if codec := codec_for(label):
         if codec == "utf-7":  # the one codec that lets lone surrogates through, which nothing could encode again
             return data.decode(codec, "replace").encode("utf-8", "replace").decode()
+        if codec.startswith(_ONE_BYTE):
+            return _by_table(data, codec)
         try:
             return data.decode(codec, "replace")
         except RuntimeError:  # the ISO-2022 codecs raise it on some escape sequences, whatever the error handler
@@ -66,7 +69,17 @@ def decode(data: bytes, label: str) -> str:
     try:
         return codecs.utf_8_decode(data)[0]  # forgives a last character that was cut short
     except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+        return _by_table(data, "cp1252")
+
+
+def _by_table(data: bytes, codec: str) -> str:
+    """As `decode(codec, "replace")`, which takes a hundred times as long over each byte that the charset lacks."""
+    return codecs.charmap_decode(data, "strict", _table(codec))[0]
+
+
+@cache
+def _table(codec: str) -> str:
+    return bytes(range(256)).decode(codec, "replace")
 
 
 def to_utf8(data: bytes, label: str) -> bytes:

@@ -16,8 +16,11 @@ MAX_FIELDS = 1000
 _USUAL_BYTES = 32 << 10
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _MBOX_LINE = re.compile(rb"From (?![ \t]{0,998}:)[^\r\n]{0,998}\r?\n(?:>From [^\r\n]{0,998}\r?\n)?")
-_NAME = re.compile(rb"\n([!-9;-~]++)[ \t]*+:[ \t]*+")
-_NO_FIELD = re.compile(rb"\n(?![ \t]|[!-9;-~]++[ \t]*+:)")
+_LONGEST_NAME = 1000
+_NAME = re.compile(rb"[!-9;-~]{1,900}+[ \t]{0,90}+:")
+_NO_FIELD = re.compile(rb"\n(?![ \t]|%s|\r(?!\n))" % _NAME.pattern)  # a relay makes a space of a bare CR
+_FOLD = re.compile(rb"\n(?=[ \t])")
+_FIELD_START = re.compile(rb"\n([^\n: \t]++)[ \t]*+:[ \t]*+")
 _ESSENTIAL = (b"from", b"to", b"subject", b"date", b"message-id", b"content-type", b"content-transfer-encoding")
 
 
@@ -58,27 +61,24 @@ def split(raw: Raw, start: int, end: int, signals: set[str] | None = None) -> tu
 
     As in Postfix, the first line that is no field begins the body, so that no text can hide in the header.
     """
-    stop = header_end(raw, start, end)
-    body = min(end, stop + (2 if raw[stop : stop + 1] == b"\r" else 1))
-    is_cut = stop - start > FULLY_READ_BYTES
-    written = raw[start : start + FULLY_READ_BYTES if is_cut else stop]
-    if is_cut:
-        written = written[: written.rfind(b"\n") + 1] or written
-    if not written:
+    limit = min(end, start + FULLY_READ_BYTES)
+    if not _NAME.match(raw, start, limit):
+        stop, is_cut = start, False
+    elif (found := _NO_FIELD.search(raw, start, limit)) and (limit == end or found.end() < limit - _LONGEST_NAME):
+        stop, is_cut = found.end(), False
+    else:
+        stop, is_cut = header_end(raw, start, end), limit < end
+    blank = raw[stop : min(end, stop + 2)]
+    body = stop + (2 if blank == b"\r\n" else blank[:1] == b"\n")
+    if stop == start:
         return [], body
-    block = _unfolded(written)
-    pieces = _NAME.split(block, MAX_FIELDS)
-    if len(pieces) > 2 * MAX_FIELDS:
-        is_cut, pieces[-1] = True, pieces[-1].partition(b"\n")[0]
-    if pieces[0] or block.count(b"\n") - (block[-1] == 10) != len(pieces) // 2:
-        stray = _NO_FIELD.search(b"\n" + as_stored(written).removesuffix(b"\n"))
-        if pieces[0] or stray:
-            return _before_stray_line(raw, start, written, 0 if pieces[0] or not stray else stray.start())
+    block = _unfolded(raw[start : min(stop, limit)])
+    pieces = _FIELD_START.split(block, MAX_FIELDS)
     values = pieces[2::2]
-    if len(block) > MAX_VALUE_BYTES:
-        values = [value[:MAX_VALUE_BYTES] for value in values]
+    if len(block) > MAX_VALUE_BYTES or len(values) == MAX_FIELDS:
+        values = [value[:MAX_VALUE_BYTES].partition(b"\n")[0] for value in values]
     fields = list(zip(map(bytes.lower, pieces[1::2]), map(bytes.rstrip, values), strict=True))
-    if is_cut:
+    if is_cut or len(values) == MAX_FIELDS:
         if signals is not None:
             signals.add("header too long")
         fields += _essential_fields(raw, start, stop, {name for name, _ in fields})
@@ -87,14 +87,7 @@ def split(raw: Raw, start: int, end: int, signals: set[str] | None = None) -> tu
 
 def _unfolded(block: bytes) -> bytes:
     """With a line break ahead of each field."""
-    return b"\n" + as_stored(block).replace(b"\n\t", b"\t").replace(b"\n ", b" ")
-
-
-def _before_stray_line(raw: Raw, start: int, written: bytes, offset: int) -> tuple[list[Field], int]:
-    """`offset` is that line's place in `written` as it is stored."""
-    lines = as_stored(written).count(b"\n", 0, offset)
-    body = start + len(written) - len(written.split(b"\n", lines)[-1])
-    return split(raw, start, body)[0] if lines else [], body
+    return b"\n" + _FOLD.sub(b"", as_stored(block))
 
 
 def _essential_fields(raw: Raw, start: int, stop: int, known: set[bytes]) -> list[Field]:

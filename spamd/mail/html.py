@@ -22,7 +22,8 @@ MAX_ENTITIES = 6000
 MARKUP_BYTES = 1000
 MAX_IMAGES = 8  # listed among the links
 _SEARCHED_DEPTH = 8  # how far up a tag looks for the element that it ends
-_CRUDE_BYTES = 64 << 10  # of each end of what lies past the limits
+_UNCHECKED_BYTES = 256 << 10  # past it, pages thick with brackets are past the limits: each bracket costs, tag or not
+_CRUDE_BYTES = 32 << 10  # of each end of what lies past the limits
 
 _CRUDE_TAG = re.compile(rb"<[^<>]*+>")
 _ENTITY = re.compile(r"(&(?:#[0-9]++|#[xX][0-9a-fA-F]++|[a-zA-Z][a-zA-Z0-9]{1,31}+);?)")
@@ -55,11 +56,15 @@ class Pages:
     def __init__(self, signals: set[str]) -> None:
         self.markup = ""
         self._signals = signals
+        self._unchecked_left = _UNCHECKED_BYTES
         self._tags_left, self._distinct_left, self._entities_left = MAX_TAGS, MAX_DISTINCT_TAGS, MAX_ENTITIES
         self._attribute_bytes_left, self._sheet_bytes_left = MAX_ATTRIBUTE_BYTES, MAX_SHEET_BYTES
         self._selectors_left, self._links_left, self._crude_left = MAX_SELECTORS, MAX_LINKS, 2 * _CRUDE_BYTES
 
     def read(self, page: bytes) -> Shown:
+        self._unchecked_left -= len(page)
+        if self._unchecked_left < 0 and 8 * (page.count(b"<") + page.count(b">")) > len(page) + 2000:
+            self._tags_left = 0
         pieces = tags.TOKEN.split(page, self._tags_left) if self._tags_left else [page]
         tokens = pieces[1::2]
         self._tags_left -= len(tokens)
@@ -72,14 +77,19 @@ class Pages:
             unread = tokens[-1][1:]
         known = self._meanings(tokens)
         visible, hidden, anchors = self._walk(pieces, known)
-        shown = self._text(b"".join(visible))
-        if unread and not (shown and self._tags_left):
-            shown = f"{shown} {self._crudely(unread)}".strip()
+        shown = b"".join(visible)
+        for data in (page, shown):  # a tag may split the string, and the string may lie where no text is kept
+            if 42 in data and text.GTUBE.encode() in data:
+                self._signals.add("gtube")
+        words = self._text(shown)
+        if unread and not (words and self._tags_left):
+            words = f"{words} {self._crudely(unread)}".strip()
+        text.note_gtube(words, self._signals)
         if not self.markup:
             opening = b"".join(islice((token for token, tag in known.items() if _is_markup(tag)), 40))
             self.markup = b" ".join(opening[: 2 * MARKUP_BYTES].split())[:MARKUP_BYTES].decode(errors="replace")
         links = self._links(anchors, visible, known)
-        return Shown(shown, self._text(b" ".join(hidden)) if hidden else "", links)
+        return Shown(words, self._text(b" ".join(hidden)) if hidden else "", links)
 
     def _meanings(self, tokens: list[bytes]) -> dict[bytes, Tag]:
         """Of each distinct token. Past the limits, attributes are not read."""
@@ -163,11 +173,7 @@ class Pages:
                 images += tag[1] == b"img"
                 if (target := tags.target(token))[:4].lower() == b"http":
                     found.append((target, b""))
-        return [
-            (self._unescaped(target[: text.MAX_URL_CHARS].decode(errors="replace")), shown and self._text(shown) or "")
-            for target, shown in found
-            if target
-        ]
+        return [(self._address(target), self._text(shown) if shown else "") for target, shown in found if target]
 
     def _crudely(self, rest: bytes) -> str:
         """With no regard to style: past the limits, it is better to read too much than nothing."""
@@ -178,14 +184,18 @@ class Pages:
         return self._text(_CRUDE_TAG.sub(b" ", rest))
 
     def _text(self, data: bytes) -> str:
-        words = data.decode(errors="replace")
-        if "&" in words:
-            words = self._unescaped(text.edges(words.replace("&nbsp;", " "), 3))
-        return text.edges(" ".join(words.split())) if len(words) < 8 * text.TEXT_EDGE else text.edges(words)
+        if 38 not in data:
+            return text.squeezed(data.decode("utf-8", "replace"))
+        words = data.replace(b"&nbsp;", b" ").decode("utf-8", "replace")
+        return text.squeezed(self._unescaped(text.edges(words, 3)))  # an entity takes the room of several characters
+
+    def _address(self, target: bytes) -> str:
+        address = target[: text.MAX_URL_CHARS].decode("utf-8", "replace")
+        if address.count(";") == address.count("&amp;") and "&#" not in address:
+            return address.replace("&amp;", "&")
+        return self._unescaped(address)
 
     def _unescaped(self, words: str) -> str:
-        if "&" not in words or words.count(";") == words.count("&amp;") and "&#" not in words:
-            return words.replace("&amp;", "&")
         if not self._entities_left:
             self._signals.add("too much markup")
             return words

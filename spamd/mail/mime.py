@@ -9,12 +9,13 @@ from spamd.mail.message import Field, Part, Raw
 
 MAX_DEPTH = 40  # a long chain of forwarded mail reaches about 20
 MAX_PARTS = 300  # a mailing list's digest has about 100
-MAX_PART_HEADER_BYTES = 256 << 10  # of all parts together, but for the last one that is read
+MAX_PART_HEADER_BYTES = 96 << 10  # of all parts together, but for the last one that is read
 MAX_FALSE_DELIMITERS = 2000
 # What all searches of one message may cover. A stretch that lacks the wanted rare byte, as base64 lacks "-", is
 # skipped at the speed of memchr, and counts for a fraction.
 MAX_SEARCHED_BYTES = 5 << 20
 _SKIPPING_GAIN = 32
+_FILENAME_BYTES = 1000
 _WINDOW = 32 << 10
 _SALVAGED_BYTES = 1 << 20
 _REMEMBERED_BYTES = 100  # most parts are announced in one of a few short ways
@@ -61,6 +62,7 @@ def _describe(content_type: bytes, disposition: bytes, encoding: bytes, default_
         filename, label = headers.parameter(headers.parameters(disposition), b"filename")
     if not filename and given:
         filename, label = headers.parameter(given, b"name")
+    filename = filename[:_FILENAME_BYTES]
     part = Part(
         b"/".join(kind.groups()).lower().decode() if kind else default_type,
         charset,

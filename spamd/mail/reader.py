@@ -1,7 +1,7 @@
 """Bytes to `Message`. Any bytes will do: what is broken or past a limit is read as far as it goes, with a signal."""
 
 from spamd.mail import fields, headers, mime, provenance, text, transfer, wrapper
-from spamd.mail.body import GTUBE, Body
+from spamd.mail.body import Body
 from spamd.mail.message import MAX_LINKS, Message, Raw
 
 # So much of a message gives the same Message as all of it, unless text that a reader is shown lies beyond.
@@ -36,8 +36,7 @@ def read(raw: Raw, received: bytes = b"", own_tag: str = "") -> Message:
     subject = headers.value_of(header, b"subject")
     charset = "" if subject.isascii() else next((part.charset for part in parts if part.charset), "")
     title = provenance.untagged(headers.decoded(subject, charset), own_tag)
-    if GTUBE in title:
-        signals.add("gtube")
+    text.note_gtube(title, signals)
     return Message(
         provenance.by_sender(header),
         title,

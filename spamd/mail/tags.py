@@ -27,6 +27,7 @@ _NAME = re.compile(rb"</?([^\s/>]{0,40})")
 _VALUE = rb"""\s*+=\s*+("[^"]*+|'[^']*+|[^\s>]*+)"""
 _ATTRIBUTE = re.compile(rb"([a-z][a-z:-]*+)(?:%s|)" % _VALUE)
 _TARGET = re.compile(rb"""[\s"'/](?i:href|src|action)""" + _VALUE)
+_USUAL_TARGET = re.compile(rb'<(?i:a href|img src)="([^"]*+)')
 
 _VOID = frozenset(b"area base br col embed hr img input link meta param source track wbr".split())
 _UNSHOWN = (b"style", b"script", b"title")
@@ -58,6 +59,8 @@ class _Attributes(NamedTuple):
 
 
 def parse(token: bytes) -> Tag:
+    if usual := _USUAL_TARGET.match(token):  # but for their targets, links and images repeat too
+        token = token[: usual.start(1)] + token[usual.end(1) :]
     return _remembered(token) if len(token) <= _REMEMBERED_BYTES else _parse(token)
 
 
@@ -124,7 +127,7 @@ def _attributes(token: bytes, name: bytes) -> _Attributes:
 
 def target(token: bytes) -> bytes:
     """Where a link, a form or an image points, with its entities as they are."""
-    found = _TARGET.search(_shortened(token))
+    found = _USUAL_TARGET.match(token) or _TARGET.search(_shortened(token))
     return found[1].lstrip(b"\"'").translate(None, b"\t\r\n").strip() if found else b""
 
 

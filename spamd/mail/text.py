@@ -5,12 +5,14 @@ from functools import lru_cache
 
 from spamd.mail.message import MAX_LINKS, TEXT_EDGE
 
+GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
+
 MAX_URL_CHARS = 1000
-_EDGE_WORDS = TEXT_EDGE // 5
+_EDGE_WORDS = TEXT_EDGE // 6
 _SAMPLED_WORDS = 12
 _ZERO_WIDTH_SEARCHED = 256 << 10
 
-_ZERO_WIDTH = "\u00ad\u034f\u200b-\u200f\u2060-\u2064\u2800\u3164\ufeff"
+_ZERO_WIDTH = "\u00ad\u034f\u200b\u200c\u200d\u200e\u200f\u2060\u2800\u3164\ufeff"
 _ZERO_WIDTH_RUN = re.compile(rf"[{_ZERO_WIDTH}][{_ZERO_WIDTH}\s]{{16,}}+")
 _URL_REST = rf"""[^\s<>"\u3000-\u303f\uff00-\uffef]{{1,{MAX_URL_CHARS}}}+"""
 _COMMON_URL = re.compile(rf"https?://{_URL_REST}")  # a literal start is found several times faster
@@ -19,10 +21,15 @@ _ANY_URL = re.compile(rf"(?:[hH][tT][tT][pP][sS]?://|[fF][tT][pP]://|[wW][wW][wW
 
 def edges(text: str, times: int = 1) -> str:
     """All of a short text. Of a long one, the opening and the end, in which white space takes up no room."""
+    return text if len(text) <= 2 * times * TEXT_EDGE + 1 else squeezed(text, times)
+
+
+def squeezed(text: str, times: int = 1) -> str:
+    """As `edges`, with single spaces in a short text too."""
     size = times * TEXT_EDGE
-    if len(text) <= 2 * size + 1:
-        return text
-    if not text.isascii():
+    if len(text) <= 2 * size:
+        return " ".join(text.split())
+    if not text.isascii() and any(character in text for character in _ZERO_WIDTH):
         text = _ZERO_WIDTH_RUN.sub(" ", text[:_ZERO_WIDTH_SEARCHED]) + text[_ZERO_WIDTH_SEARCHED:]
     count = times * _EDGE_WORDS
     first = text.split(None, count)
@@ -33,21 +40,30 @@ def edges(text: str, times: int = 1) -> str:
     return whole if len(whole) <= 2 * size else f"{whole[:size]}\n{whole[-size:]}"
 
 
+def note_gtube(text: str, signals: set[str]) -> None:
+    if "*" in text and GTUBE in text:
+        signals.add("gtube")
+
+
 def links(text: str) -> list[tuple[str, str]]:
     """The addresses that a mail client would make clickable."""
     found = _COMMON_URL.findall(text)
-    if len(found) != text.count("://") or (not found and ("www." in text or "WWW." in text)):
+    if len(found) != text.count("://") if found else "://" in text or "www." in text or "WWW." in text:
         found = _ANY_URL.findall(text)
     return [(url.rstrip(".,;:!?)]'"), "") for url in found[:MAX_LINKS]]
 
 
 def is_related(alternative: str, shown: str) -> bool:
     """Whether a fair part of an alternative's words are in the text that is shown."""
-    words = alternative[:2000].split()
+    words = alternative.split(None, 120)[:120]
     sample = [word[:6].lower() for word in words[:: len(words) // (3 * _SAMPLED_WORDS) + 1] if len(word) > 3]
     sample = [word for word in sample if word.isalpha()][:_SAMPLED_WORDS]
-    shown = shown[: 2 * TEXT_EDGE].lower()
-    return 5 * sum(word in shown for word in sample) >= 2 * len(sample)
+    shown = edges(shown)
+    missing = [word for word in sample if word not in shown]
+    if 5 * len(missing) > 3 * len(sample):
+        shown = shown.lower()
+        missing = [word for word in missing if word not in shown]
+    return 5 * len(missing) <= 3 * len(sample)
 
 
 def character(entity: str) -> str:

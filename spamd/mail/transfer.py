@@ -1,7 +1,9 @@
 """Transfer encodings undone, as leniently as mail clients do it."""
 
 import binascii
+import re
 
+_BARE_CR = re.compile(rb"\r(?!\n)")
 _ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 _NOT_BASE64 = bytes(range(256)).translate(None, _ALPHABET)
 MAX_BASE64_RUNS = 4096  # some senders pad each line by itself
@@ -31,5 +33,5 @@ def undo(data: bytes, encoding: str) -> bytes:
 def as_stored(data: bytes) -> bytes:
     """The one form of bytes that servers alter: LF for CRLF, a space for a bare CR, and Dovecot's 0x80 for NUL."""
     if 13 in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b" ")
+        data = _BARE_CR.sub(b" ", data).replace(b"\r", b"")
     return data.replace(b"\0", b"\x80")

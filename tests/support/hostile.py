@@ -59,6 +59,19 @@ def _pages(piece):
     return make
 
 
+def _everything(size):
+    """Spends every limit in one message."""
+    share = min(size // 10, 80_000)
+    page = b"<style>%s</style>" % _repeated(b".a%d{color:red}", share // 4)
+    page += _repeated(b'<a href="http://a/%d">&#%d;</a>', share // 10) + _repeated(_STYLED, share)
+    page += _repeated(b"&#%d;<b>", share)
+    names = _repeated(b"--b\r\nContent-Type: a/b; name=" + b"=?x%d?b?a?= " * 20 + b"\r\n\r\n", share)
+    parts = (
+        b"--b\r\nContent-Type: text/html\r\n\r\n" + page + b"\r\n" + names + _FILE + _repeated(b"\n--bx", share // 10)
+    )
+    return _repeated(b"a:\n", size // 4) + _parts(b"-", parts)(size // 2)
+
+
 _FILE = b"--b\r\nContent-Type: application/pdf\r\nContent-Transfer-Encoding: base64\r\n\r\n"
 _STYLED = b'<b class="a%d" style="color:#%d;font-size:%dpx;background:rgb(1,2,%d)">&#%d;</b>'
 
@@ -71,6 +84,7 @@ HOSTILE = {
     "parts with many headers": _parts(b"--b\r\n" + b"a:\n" * 900 + b"\r\n"),
     "parts with many parameters": _parts(b"--b\r\nContent-Type: a/b" + b";n*%d*=a" * 500 + b"\r\n\r\n"),
     "parts with encoded names": _parts(b"--b\r\nContent-Type: a/b; name=" + b"=?x%d?b?a?= " * 400 + b"\r\n\r\n"),
+    "parts without a blank line": _parts(b"--b\r\n" + b"no header\n" * 30_000),
     "false delimiters": _parts(b"\r\n--bx", _FILE),
     "near delimiters": _parts(b"\n--", _FILE),
     "a large file": _parts(b"QUJD" * 19 + b"\r\n", _FILE),
@@ -107,8 +121,8 @@ HOSTILE = {
     "brackets": _html(b"<"),
     "stray end tags": _html(b"<b></i>"),
     "comments": _html(b"<!-- a -->"),
-    "one comment": _html(b">", b"<!--", b"-->"),
-    "comments full of brackets": _html(b"<!--" + b">" * 900 + b"-->"),
+    "one comment": _html(b"a", b"<!--", b"-->"),
+    "comments full of brackets": _html(b"<!-- " + b">" * 900 + b"-->"),
     "scripts full of brackets": _html(b"<script>" + b"<" * 900 + b"</script>"),
     "attributes": _html(b"<b %d " + b"a=b " * 30 + b">"),
     "one attribute": _html(b"a", b'<img src="data:', b'">'),
@@ -119,6 +133,7 @@ HOSTILE = {
     "entities": _html(b"&#%d;"),
     "blank entities": _html(b"&nbsp;&zwnj;"),
     "one giant entity": _html(b"9", b"&#", b";"),
+    "a little of everything": _everything,
     "many pages": _pages(_STYLED),
     "many pages of entities": _pages(b"&#%d; "),
     "many pages of brackets": _pages(b"<"),
