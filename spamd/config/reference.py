@@ -21,9 +21,9 @@ EXAMPLE = {"state_dir": "/var/lib/spamd-relay", "smtp.next_hop": "smtp://127.0.0
 
 _KINDS = {bool: "true or false", int: "whole number", float: "number", str: "text"}
 _EXAMPLE_OPENING = """\
-# spamd's configuration, for /etc/spamd-relay/config.toml.
-# A key that is commented out shows its default, or an example where it says so.
-# After a change, run `spamd doctor`, then `systemctl reload spamd-relay`.
+## spamd's configuration, usually in /etc/spamd-relay/config.toml.
+## A key that is commented out shows its default, or an example where it says so.
+## After a change, run `spamd doctor`, then `systemctl reload spamd-relay`.
 """
 _MANUAL_OPENING = """\
 # Configuration
@@ -124,7 +124,7 @@ def _comment(text: str) -> list[str]:
 
 def example(settings: Mapping[str, object] = EXAMPLE) -> str:
     """A configuration file that explains every key. `settings`, by dotted key, are set; the rest is commented out."""
-    lines = [_EXAMPLE_OPENING.replace("# ", "## ")]
+    lines = [_EXAMPLE_OPENING]
     for section in _sections():
         prefix = f"{section.name}." if section.name else ""
         if section.name:

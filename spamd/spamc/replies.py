@@ -12,7 +12,7 @@ from spamd.spamc.request import Request
 PONG = b"SPAMD/1.5 0 PONG\r\n"
 _OK = "SPAMD/1.1 0 EX_OK\r\n"
 # Where spamc takes the body to begin. After HEADERS it appends its own copy from there, so we must stop just there.
-_CLIENTS_HEADER_END = re.compile(rb"\n\n|\r\n\r\n")
+_CLIENTS_HEADER_END = re.compile(rb"\n(?:\n|(?<=\r\n)\r\n)")
 
 
 def to_tell(label: Label | None, changed: bool) -> bytes:

@@ -33,7 +33,10 @@ class Exim:
         """`snippets` is a folder like config/exim."""
         self._program = need("exim4", "exim4-daemon-heavy (it conflicts with Postfix; .ci/run unpacks it instead)")
         need_root("to give Exim a configuration of its own")
-        if b"Content_Scanning" not in subprocess.run([self._program, "-C", os.devnull, "-bV"], capture_output=True).stdout:
+        if (
+            b"Content_Scanning"
+            not in subprocess.run([self._program, "-C", os.devnull, "-bV"], capture_output=True).stdout
+        ):
             pytest.skip("needs an Exim that scans content: apt-get install exim4-daemon-heavy")
         self._folder = Path(tempfile.mkdtemp(prefix="exim-"))  # Exim's user can't enter pytest's folders
         self._folder.chmod(0o755)
