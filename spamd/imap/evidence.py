@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from spamd.bayes.lesson import Label, Rank
-from spamd.config.values import Network
-from spamd.features.route import is_outside, parse_hop
+from spamd.config.values import Network, in_networks
 from spamd.imap.folders import Role
-from spamd.mail import fields, reader
+from spamd.mail import fields, reader, trace
 
 IDENTITY_BYTES = 8
 JUNK_KEYWORD = "$junk"
 
 _NAMING = (b"received", b"message-id", b"date", b"from", b"subject")
-_LOGGED_IN = re.compile(r"\bwith (?:e|utf8)smtps?a\b")  # RFC 3848
-_FROM_A_PROGRAM = re.compile(r"\bfrom userid \d|\bwith local\b")  # Postfix's and Exim's `sendmail`
+# By a client that logged in (RFC 3848), or through Postfix's or Exim's `sendmail`.
+_is_submission = re.compile(rb"\swith\s+(?:(?:e|utf8)smtps?a|local)\s|\sfrom userid \d", re.I).search
+_is_delivery = re.compile(rb"\swith\s+lmtp", re.I).search
 
 
 class Header(NamedTuple):
@@ -30,19 +30,17 @@ class Header(NamedTuple):
     stayed_inside: bool  # it has hops, and none from outside
 
 
-def read_header(header: bytes, size: int, site: Sequence[Network]) -> Header:
+def read_header(header: bytes, size: int, site: tuple[Network, ...]) -> Header:
     found = fields.split(header, 0, len(header))[0]
     names = b"".join(b"".join(value.split()) for name, value in found if name in _NAMING)
     identity = hashlib.blake2b(b"%d %s" % (size - len(header), names), digest_size=IDENTITY_BYTES).digest()
     stamp = reader.read(header).stamp
     flagged = not stamp and any(name == b"x-spam-flag" and value.upper() == b"YES" for name, value in found)
     has_hops = False
-    for hop in (parse_hop(value) for name, value in found if name == b"received"):
-        if "with lmtp" in hop.server:  # into the mailbox, perhaps from another machine
-            continue
-        if _LOGGED_IN.search(hop.server) or _FROM_A_PROGRAM.search(hop.server):
+    for hop in (value for name, value in found if name == b"received" and not _is_delivery(value)):
+        if _is_submission(hop):
             return Header(identity, stamp, flagged, True, False)
-        if is_outside(hop, site):
+        if (client := trace.outside_client(hop)) and not in_networks(client.decode(), site):
             return Header(identity, stamp, flagged, False, False)
         has_hops = True
     return Header(identity, stamp, flagged, False, has_hops)

@@ -61,6 +61,8 @@ class Session:
         options = []
         if self.offers("LIST-STATUS"):
             options = [f"RETURN ({'SPECIAL-USE ' * self.offers('SPECIAL-USE')}STATUS {self._items})"]
+        if self._examined:
+            self._imap.noop()  # or the open folder's status is given as it was
         self._imap.untagged_responses.clear()  # they pile up otherwise
         outcome, answer = self._imap.xatom("LIST", '""', '"*"', *options)
         if outcome != "OK":
@@ -111,10 +113,6 @@ class Session:
         poller.register(self._client.socket(), select.POLLIN)
         poller.poll(seconds * 1000)
         self._client.idle_done()
-
-    def catch_up(self) -> None:
-        """Until then, a server may report the status of the open folder as it was."""
-        self._client.noop()
 
     def interrupt(self) -> None:
         """From another thread: whatever waits on the server fails at once."""

@@ -20,7 +20,7 @@ from spamd.imap.survey import Folders, Survey, search_interval
 from spamd.imap.trouble import CONNECTION_ERRORS, trouble_of
 from spamd.store import imap_state
 from spamd.store.connection import Connection
-from spamd.store.imap_state import AccountState
+from spamd.store.imap_state import AccountState, State
 from spamd.store.model import summary
 
 # IDLE watches one folder, so the others are asked about this often. It also renews the IDLE.
@@ -69,8 +69,9 @@ class Watcher:
             with self._logins.open(self.account.login) as session, instruments.CONNECTIONS.track_inprogress():
                 self._session = session
                 while not self._dismissed.is_set():
-                    folders = self._folders(session)
-                    has_more = self._look(session, folders)
+                    checked, folders = time.time(), self._folders(session)
+                    if not (has_more := self._look(session, folders)):
+                        self._note(state=self._usual_state(), checked=checked)
                     self._failures = 0
                     if not self.holds:
                         self.due = time.monotonic() if has_more else began + interval
@@ -128,7 +129,6 @@ class Watcher:
                 return True
             self._fetcher.reset()
             self._settled = hash((model, *folders.items()))
-        self._note(state="watching" if self.holds else "polling", checked=time.time())
         return False
 
     def _catch_up(self, session: Session, folders: Folders, model: str) -> bool:
@@ -157,8 +157,10 @@ class Watcher:
 
     def _note_progress(self, memory: Memory) -> None:
         left, to_sync = sum(task.of_first_sync for _, task in memory.tasks()), memory.to_sync or 0
-        state = "syncing" if left else "watching" if self.holds else "polling"
-        self._note(state=state, synced=to_sync - left, to_sync=to_sync, checked=time.time())
+        self._note(state="syncing" if left else self._usual_state(), synced=to_sync - left, to_sync=to_sync)
+
+    def _usual_state(self) -> State:
+        return "watching" if self.holds else "polling"
 
     def _teach(self, session: Session, memory: Memory) -> None:
         connection, teacher, name = self._school.connection, self._school.teacher, self.account.name
@@ -186,4 +188,3 @@ class Watcher:
             session.idle(seconds)
         else:
             self._dismissed.wait(seconds)
-            session.catch_up()
