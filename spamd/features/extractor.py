@@ -1,44 +1,57 @@
-"""What is read in a message, and into which field."""
+"""From a Message to its features. Each reader that is called here has fixed limits, so no message takes long."""
+
+import numpy as np
+from numpy.typing import NDArray
 
 from spamd.buckets import Buckets
 from spamd.config.features import Features
-from spamd.features.folding import fold
+from spamd.features import authentication
+from spamd.features.header import HeaderFilter, read_headers, read_parts
 from spamd.features.lexicon import SHIPPED, Lexicon
+from spamd.features.links import read_links
+from spamd.features.prose import read_prose
+from spamd.features.route import read_route, route_of
+from spamd.features.senders import read_senders
 from spamd.features.sheet import SIGNAL_NAMES, Sheet
 from spamd.mail.message import Message
 
-_WHO = (b"from", b"to", b"cc", b"reply-to", b"sender")
+_MARKUP_CHARACTERS = 600
 
 
 class Extractor:
+    """Raises UsageError if the admin's lexicon can't be read."""
+
     signal_names = SIGNAL_NAMES
 
     def __init__(self, settings: Features) -> None:
+        self._settings = settings
         self._lexicon = Lexicon(SHIPPED, *filter(None, [settings.lexicon_file]))
+        self._header_filter = HeaderFilter(settings.ignore_headers)
 
     def buckets(self, message: Message) -> Buckets:
         return self._read(message).buckets()
 
     def describe(self, message: Message) -> list[str]:
+        """A readable text for each of `buckets(message).indices`."""
         return self._read(message).describe()
 
+    def occurrences(self, message: Message) -> NDArray[np.uint32]:
+        """The bucket of every feature as often as it occurs, in no useful order: for multinomial Naive Bayes."""
+        return self._read(message).occurrences()
+
     def _read(self, message: Message) -> Sheet:
-        sheet = Sheet(self._lexicon)
-        subject = fold(message.subject[:300]).text
-        sheet.words("subject", subject)
-        sheet.grams("subject-grams", subject.encode(errors="replace")[:200])
-        if subject.isupper():
-            sheet.signal("subject", "all-caps subject")
-        text = fold(" ".join(message.text[:4000].split())).text
-        sheet.words("body", text[: 1700 if text.isascii() else 600])
-        sheet.words("links", " ".join(target[:100] for target, _ in message.links[:8]))
-        sheet.words("markup", message.markup[:600])
-        for name, value in message.headers[:60]:
-            if name not in (b"subject", b"date", b"return-path") and b"127.0.0.1" not in value:
-                field = "route" if name == b"received" else "who" if name in _WHO else "headers"
-                sheet.words(field, value[:150].decode("latin-1"), name)
-                if field != "route":
-                    sheet.fact("shape", "header", name.decode("latin-1"))
-        for part in message.parts[:10]:
-            sheet.fact("shape", "part", f"{part.content_type} {part.charset} {part.encoding}")
+        settings, sheet = self._settings, Sheet(self._lexicon)
+        route = route_of(message.headers, settings.site_networks)
+        headers = self._header_filter.evidence(message.headers, route.place)
+        first = dict(reversed(headers))
+        read_prose(message, sheet, settings.negation)
+        read_route(route, message.headers, first.get(b"date", b""), sheet)
+        read_links(message, read_senders(first, route, sheet), sheet)
+        read_headers(headers, sheet)
+        read_parts(message, sheet)
+        if message.markup:
+            sheet.words("markup", message.markup[:_MARKUP_CHARACTERS])
+        if settings.authserv_ids:
+            for result in authentication.results(message, settings.authserv_ids):
+                sheet.signal("shape", f"{result.method} {result.outcome}")
         return sheet

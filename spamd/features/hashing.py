@@ -32,14 +32,11 @@ class Words(NamedTuple):
     hashes: Hashes
     owners: Positions  # which of the texts each is from
 
-    def read(self, first: int, count: int = 1) -> str:
-        """These neighbouring words, with a space wherever something stood between two."""
-        spans = zip(self.starts[first : first + count].tolist(), self.ends[first : first + count].tolist(), strict=True)
-        phrase, last_end = "", None
-        for start, end in spans:
-            phrase += self.text[start:end] if last_end in (None, start) else f" {self.text[start:end]}"
-            last_end = end
-        return phrase
+    def spelled(self) -> tuple[list[str], list[str]]:
+        """Each word, and each with the next: joined by a space if anything stood between them."""
+        starts, ends = self.starts.tolist(), self.ends.tolist()
+        words = [self.text[start:end] for start, end in zip(starts, ends, strict=True)]
+        return words, [words[at] + " " * (ends[at] < starts[at + 1]) + words[at + 1] for at in range(len(words) - 1)]
 
 
 def find_words(texts: Sequence[str]) -> Words:
@@ -66,9 +63,10 @@ def pairs_of(hashes: Hashes) -> Hashes:
     return hashes[:-1] * _PAIR + hashes[1:]
 
 
-def grams_of(data: bytes) -> NDArray[np.uint32]:
-    """Every run of four bytes, as a number."""
-    return np.ndarray(max(len(data) - 3, 0), "<u4", data, strides=(1,))
+def grams_of(data: bytes, size: int) -> Hashes:
+    """Every run of `size` bytes, at most 8, as a little-endian number."""
+    eights: Hashes = np.ndarray(max(len(data) - size + 1, 0), "<u8", data + bytes(8), strides=(1,))
+    return eights & np.uint64((1 << 8 * size) - 1)
 
 
 def buckets_of(hashes: Hashes) -> Hashes:

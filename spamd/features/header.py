@@ -1,0 +1,66 @@
+"""The words of the headers, and the shape of a message: which headers in what order, and which parts."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from spamd.features.folding import fold
+from spamd.features.sheet import Sheet
+from spamd.mail.headers import decoded
+from spamd.mail.message import Field, Message
+
+_MOST_HEADERS = 50
+_VALUE_BYTES = 100
+_MOST_PARTS = 20
+_NAME_CHARACTERS = 60
+
+_WHO = frozenset((b"from", b"to", b"cc", b"reply-to", b"sender"))
+_READ_ELSEWHERE = frozenset((b"subject", b"date"))
+# Anyone can write a verifier's headers; `authentication` reads the ones that can be trusted.
+_NO_EVIDENCE = ("received", "received-spf", "authentication-results", "arc-authentication-results")
+_SHAPES = bytes.maketrans(bytes(range(48, 58)), b"9" * 10)
+_RUNNABLE = frozenset("exe scr com pif bat cmd vbs js jar lnk msi hta iso img ps1 wsf docm xlsm".split())
+
+
+class HeaderFilter:
+    """Leaves out the headers that are no evidence. A name in `ignored` may end in `*`."""
+
+    def __init__(self, ignored: Sequence[str]) -> None:
+        names = [name.strip().removesuffix(":").lower().encode() for name in (*_NO_EVIDENCE, *ignored)]
+        self._names = frozenset(names)
+        self._prefixes = tuple(name[:-1] for name in names if name.endswith(b"*"))
+
+    def evidence(self, headers: Sequence[Field], entry: int) -> list[Field]:
+        """`entry` is the place of the line with which the message entered the site."""
+        if any(name == b"from" for name, _ in headers[:entry]):  # then it was written inside, or the line is forged
+            entry = 0
+        kept = [field for field in headers[entry:] if field[0] not in self._names]
+        return [field for field in kept if not field[0].startswith(self._prefixes)] if self._prefixes else kept
+
+
+def read_headers(headers: list[Field], sheet: Sheet) -> None:
+    before = "the top"
+    for name, value in headers[:_MOST_HEADERS]:
+        if name not in _READ_ELSEWHERE:
+            is_plain = value.isascii() and b"=?" not in value
+            text = value[:_VALUE_BYTES].decode() if is_plain else fold(decoded(value[: 4 * _VALUE_BYTES])).text
+            sheet.words("headers", text[:_VALUE_BYTES], name)
+        label = name.decode("latin-1")
+        sheet.fact("shape", f"header {label}")
+        sheet.fact("shape", f"header {label} after {before}")
+        before = label
+
+
+def read_parts(message: Message, sheet: Sheet) -> None:
+    for part in message.parts[:_MOST_PARTS]:
+        sheet.fact("shape", f"part {part.content_type} {part.charset} {part.encoding}")
+        if part.charset:
+            sheet.fact("shape", f"charset {part.charset}")
+        if part.filename:
+            name = fold(part.filename[-_NAME_CHARACTERS:]).text.lower().rstrip(". ")
+            sheet.words("shape", name, b"attachment")
+            sheet.fact("shape", f"attachment of type {part.content_type}")
+            if name.rpartition(".")[2] in _RUNNABLE:
+                sheet.signal("shape", "an attachment can be run")
+    for name in message.signals:
+        sheet.signal("shape", name)

@@ -1,0 +1,40 @@
+"""Who a message claims to be from and for, and where those claims disagree."""
+
+from spamd.features.domains import domain_of, named_site, site_of
+from spamd.features.folding import fold
+from spamd.features.route import Route
+from spamd.features.sheet import Sheet
+from spamd.mail.headers import addresses
+
+_MOST_BYTES = 600  # of From and Reply-To
+
+
+def read_senders(first: dict[bytes, bytes], route: Route, sheet: Sheet) -> str:
+    """`first` holds the first header of each name. Returns the site of From, or ""."""
+    display, author = _mailbox(first.get(b"from", b""))
+    if "@" not in author:
+        sheet.signal("shape", "From has no address")
+        return ""
+    site = site_of(domain_of(author))
+    if not display:
+        sheet.signal("shape", "From has no display name")
+    elif "." in display and named_site(fold(display).text) not in ("", site):
+        sheet.signal("shape", "From's display name names another domain")
+    if b"reply-to" in first and (reply_to := _mailbox(first[b"reply-to"])[1]) != author:
+        is_near = site_of(domain_of(reply_to)) == site
+        sheet.signal("shape", f"Reply-To is another {'address' if is_near else 'domain'} than From")
+    if route.sender and site_of(domain_of(route.sender)) != site:
+        sheet.signal("shape", "the envelope sender is another domain than From")
+    if author.encode() in first.get(b"to", b"").lower():
+        sheet.signal("shape", "From is also in To")
+    if site.encode() in first.get(b"message-id", b"").lower():
+        sheet.signal("shape", "Message-ID is of From's domain")
+    if route.hops:
+        came = any(hop.reverse_name.endswith(site) for hop in route.hops)
+        sheet.signal("shape", f"{'a' if came else 'no'} hop is of From's domain")
+    return site
+
+
+def _mailbox(value: bytes) -> tuple[str, str]:
+    found = addresses(value[:_MOST_BYTES])
+    return (found[0][0], found[0][1].lower()) if found else ("", "")
