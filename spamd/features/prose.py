@@ -41,10 +41,10 @@ def read_prose(message: Message, sheet: Sheet, negation: bool) -> None:
     sheet.words("body", opening)
     sheet.words("ending", ending)
     if lists:
-        sheet.words("word-lists", _opening(lists, ASIDE_WORDS))
+        sheet.words("aside", _opening(lists, ASIDE_WORDS), b"listed")
         sheet.signal("style", "a long run of words without punctuation")
     if message.hidden:
-        sheet.words("hidden", _opening(fold(message.hidden).text, ASIDE_WORDS))
+        sheet.words("aside", _opening(fold(message.hidden).text, ASIDE_WORDS), b"hidden")
     for name in subject_signals:
         sheet.signal("subject", f"subject: {name}")
     for name in text_signals:
@@ -91,7 +91,7 @@ def _characters(text: str, words: list[str], count: int) -> int:
 
 def _read_style(subject: str, text: str, sheet: Sheet) -> None:
     """Shouting; and case, digits, punctuation and layout, for which "Call 555 NOW!!" reads as "Aa 9 A!"."""
-    sheet.grams("subject-grams", subject.encode(), 4)
+    sheet.grams("subject", subject.encode(), 4)
     if subject.isupper():
         sheet.signal("subject", "all-caps subject")
     elif not subject:

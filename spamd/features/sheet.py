@@ -11,17 +11,14 @@ from spamd.buckets import FIRST_SIGNAL_BUCKET, TABLE_SIZE, Buckets
 from spamd.features.hashing import Hashes, Words, buckets_of, find_words, grams_of, pairs_of
 from spamd.features.lexicon import Lexicon
 
-FIELDS = (
-    "subject", "subject-grams", "body", "ending", "word-lists", "hidden", "style", "lexicon",
-    "links", "markup", "route", "who", "headers", "shape",
-)  # fmt: skip
+FIELDS = ("subject", "body", "ending", "aside", "style", "links", "markup", "route", "headers", "shape")
 
 # A key is a bucket with its field's number above it, so that one sort orders a whole message.
 _FIELD_KEYS = {field: number * TABLE_SIZE for number, field in enumerate(FIELDS)}
 _FIELD_EDGES = np.arange(len(FIELDS) + 1, dtype=np.uint32) * TABLE_SIZE
 # A word is another feature in each field, except that the two ends of the text share what they learn.
 _FIELD_SALTS = {field: crc32(b"body" if field == "ending" else field.encode()) for field in FIELDS}
-_READ_BY_LEXICON = ("body", "ending", "word-lists")
+_READ_BY_LEXICON = ("body", "ending", "aside")
 
 SIGNAL_NAMES: dict[int, str] = {}  # by bucket, of every signal that this process has made
 
@@ -115,6 +112,6 @@ class Sheet:
         hashes.append(np.array(facts, np.uint64))
         places.append(np.array([_FIELD_KEYS[field] for field, _ in self._facts], np.uint64))
         phrases = self._lexicon.find(words, pairs, [field in _READ_BY_LEXICON for field, _, _ in self._texts])
-        reserved = [_FIELD_KEYS["lexicon"] + bucket for bucket in phrases.values()] + self._signals
+        reserved = [_FIELD_KEYS["style"] + bucket for bucket in phrases.values()] + self._signals
         keys = buckets_of(np.concatenate(hashes)) + np.concatenate(places)
         return _Hashed(np.concatenate((keys, np.array(reserved, np.uint64))).astype(np.uint32), words, paired, phrases)
