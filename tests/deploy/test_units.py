@@ -2,33 +2,30 @@ import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
+import psutil
 import pytest
 
 from spamd.config import reference
-from tests.support.system import need
+from spamd.deploy import shipped
+from spamd.deploy.units import SHIPPED_PROGRAM as PROGRAM
+from tests.support.samples import ham
+from tests.support.system import need, wait_for
+from tests.support.systemd import analyze, exposure, faults
 
-UNITS = Path(__file__).parents[2] / "systemd"
+UNITS = shipped("systemd")
 SERVICES = ["spamd-relay.service", "spamd-relay-backup.service"]
-PROGRAM = "/opt/spamd-relay/bin/spamd"
-
-
-def analyze(*arguments):
-    done = subprocess.run([need("systemd-analyze", "systemd"), *arguments], capture_output=True, text=True)
-    return done.returncode, done.stdout + done.stderr
 
 
 def test_systemd_finds_no_fault_in_the_units(tmp_path):
     for unit in UNITS.iterdir():
         (tmp_path / unit.name).write_text(unit.read_text().replace(PROGRAM, sys.executable))
-    assert analyze("verify", *tmp_path.glob("*.service"), *tmp_path.glob("*.timer")) == (0, "")
+    assert faults(tmp_path) == ""
 
 
 @pytest.mark.parametrize("service", SERVICES)
 def test_the_exposure_is_at_most_one_and_a_half(service):
-    _, report = analyze("security", "--offline=true", UNITS / service)
-    assert float(re.search(r"Overall exposure level for \S+ ([\d.]+)", report)[1]) <= 1.5
+    assert exposure(UNITS / service) <= 1.5
 
 
 def test_both_services_have_the_same_sandbox():
@@ -57,3 +54,33 @@ def test_the_backup_command_writes_the_file_of_the_day(make_spamd, tmp_path):
     (backup,) = tmp_path.glob("*.spamd")
     assert backup.stem in ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
     assert "4 lessons" in spamd.run("restore", backup).stdout
+
+
+def system_calls(*names):
+    """Those that these names and @groups stand for."""
+    calls = {name for name in names if not name.startswith("@")}
+    for group in set(names) - calls:
+        calls |= system_calls(*re.findall(r"(?m)^    ([@\w-]+)$", analyze("syscall-filter", group)))
+    return calls
+
+
+def test_the_daemon_and_its_redis_need_nothing_that_the_sandbox_denies(make_spamd, tmp_path):
+    unit, spamd, trace = (UNITS / SERVICES[0]).read_text(), make_spamd(), tmp_path / "trace"
+    allowed, denied = re.findall(r"(?m)^SystemCallFilter=~?(.*)", unit)
+    families = re.search(r"RestrictAddressFamilies=(.*)", unit)[1].split()
+    serve = spamd.command("serve")
+    refusal = "--inject=mbind:error=EPERM"  # numpy's BLAS asks for it, and must do without
+    spamd.command = lambda _: [need("strace"), "--follow-forks", refusal, "--output", trace, *serve]
+    spamd.start()
+    (parent,) = psutil.Process(spamd.process.pid).children()
+    try:
+        spamd.send(ham() + b"enough to be spooled\r\n" * 100_000)
+        wait_for(lambda: spamd.metric("spamd_messages_total"))
+    finally:
+        parent.terminate()
+    assert spamd.process.wait(120) == 0
+    calls = trace.read_text()
+    made = set(re.findall(r"(?m)^\d+ +(\w+)\(", calls)) - {"mbind"}
+    assert "redis" in calls and made <= system_calls(*allowed.split()) - system_calls(*denied.split())
+    assert set(re.findall(r" socket\((AF_\w+)", calls)) <= set(families)
+    assert not re.search(r"PROT_WRITE\|PROT_EXEC|mprotect\(.*PROT_EXEC", calls)
