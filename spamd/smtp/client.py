@@ -73,8 +73,9 @@ class Connection:
         self.wire.write(command)
         return await self.reply()
 
-    async def ask_all(self, commands: list[bytes], replies: list[Reply]) -> None:
-        """Adds each one's reply to `replies`, so that those are known even if it breaks off. A 421 ends it early."""
+    async def ask_all(self, commands: list[bytes]) -> list[Reply]:
+        """A reply for each, unless a 421 ends it early."""
+        replies = []
         depth = PIPELINE_DEPTH if "PIPELINING" in self.offers else 1
         for at, command in enumerate(commands):
             if not at % depth:
@@ -85,10 +86,14 @@ class Connection:
             self.is_in_data = reply.code // 100 == 3
             replies.append(reply)
             if reply.code == 421:
-                return
+                break
+        return replies
 
-    async def send(self, blocks: Iterable[bytes], timeout: float) -> Reply:
-        """The message, after a 354. Only an answer to its last dot can be a success."""
+    async def send(self, blocks: Iterable[bytes], renewal: float) -> Reply:
+        """The message, after a 354. Only an answer to its last dot can be a success.
+
+        Each block that is taken renews the deadline by `renewal` seconds, if that is not 0.
+        """
         wire, loop, held = self.wire, asyncio.get_running_loop(), b""
         for block in stuffed(blocks):
             if held:  # one block late, so that a small message and its last dot are one write
@@ -99,7 +104,8 @@ class Connection:
                 except Broken:
                     if not wire.peek_line():
                         raise
-                wire.set_deadline(loop.time() + timeout)
+                if renewal:
+                    wire.set_deadline(loop.time() + renewal)
             if not wire.is_quiet:
                 if (early := await self.reply()).code < 400:
                     raise Broken(f"answered {early} before the message had ended")
@@ -163,7 +169,8 @@ class Dialer:
         except ssl.SSLError as error:
             raise self.trouble(error) from None
         except (OSError, UnicodeError) as error:
-            why = getattr(error, "strerror", None) or str(error) or "no answer"
+            number = getattr(error, "errno", None) or 0
+            why = os.strerror(number) if number > 0 else str(error) or "no answer"
             raise self._fault("connect", f"can't be reached ({why})", "start it, or correct smtp.next_hop") from None
         wire.is_tls = context is not None
         return wire

@@ -18,9 +18,10 @@ from spamd.smtp.origin import Origin
 from spamd.smtp.reply import Reply
 from spamd.smtp.wire import Broken, TimedOut
 
-SWEEP_INTERVAL = 1.0  # seconds
+SWEEP_INTERVAL = 0.25  # seconds
 # A server has few processes (Postfix 100), so none is held for longer than this by an idle connection or a slow client.
-PATIENCE_SWEEPS = 3
+PATIENCE_SWEEPS = 12
+CROWD = 10  # connections that wait for its greeting: it has run out of processes, and patience is one sweep
 MOST_TRANSACTIONS = 1000  # on one connection, so that a server's reload or a change in DNS takes effect under load too
 FIRST_LOOK_TIMEOUT = 2.0  # seconds
 NOBODY = Origin(addr="192.0.2.1", helo="spamd.invalid")  # a stranger, from the range for documentation
@@ -36,13 +37,14 @@ class ServerHop:
         self.dialer = Dialer(config, hop)
         self.loop = asyncio.get_running_loop()
         self.timeout = config.smtp.next_hop_timeout
+        self.renewal = 0.0 if config.smtp.position == "before-queue" else self.timeout  # Postfix's 100 s are in all
         self.no_utf8 = NO_UTF8.deferred() if config.smtp.position == "after-queue" else NO_UTF8
         self.extensions: tuple[str, ...] = ALL_EXTENSIONS
         self.size_limit = 0
         self.takes_one_recipient = hop.is_lmtp  # LMTP answers for each, and no one SMTP reply could say it all
         self.under_way: set[ServerTransaction] = set()
         self._idle: dict[Origin | None, list[tuple[Connection, int]]] = {}  # by whom they speak for, oldest first
-        self._sweeps = 0
+        self._sweeps = self._dialing = 0
         self._sweeper: asyncio.TimerHandle | None = None
         self._is_closed = False
 
@@ -65,7 +67,11 @@ class ServerHop:
             self.part_with(origin)
 
     async def dial(self, deadline: float, origin: Origin) -> Connection:
-        connection = await self.dialer.dial(deadline, origin)
+        self._dialing += 1
+        try:
+            connection = await self.dialer.dial(deadline, origin)
+        finally:
+            self._dialing -= 1
         offers = connection.offers
         # A mail store keeps UTF-8 headers as it keeps any others; only a UTF-8 address is beyond it.
         stored = ("SMTPUTF8",) if self.dialer.hop.is_lmtp else ()
@@ -90,13 +96,14 @@ class ServerHop:
 
     def _sweep(self) -> None:
         self._sweeps += 1
+        patience = 1 if self._dialing >= CROWD else PATIENCE_SWEEPS
         for origin, idle in list(self._idle.items()):
-            while idle and idle[0][1] + PATIENCE_SWEEPS <= self._sweeps:
+            while idle and idle[0][1] + patience <= self._sweeps:
                 idle.pop(0)[0].close()
             if not idle:
                 del self._idle[origin]
         for transaction in self.under_way:
-            transaction.sweep()
+            transaction.sweep(patience)
         self._sweeper = self.loop.call_later(SWEEP_INTERVAL, self._sweep) if self._idle or self.under_way else None
 
 
@@ -134,7 +141,7 @@ class ServerTransaction:
             if self._data_reply.code >= 400:
                 return self._data_reply
             assert self._connection
-            reply = await self._connection.send(blocks, hop.timeout)
+            reply = await self._connection.send(blocks, hop.renewal)
         except Broken as error:
             return reported(hop.dialer.trouble(error))
         except HopTrouble as trouble:
@@ -148,11 +155,11 @@ class ServerTransaction:
         self._hop.under_way.discard(self)
         self._hang_up()
 
-    def sweep(self) -> None:
+    def sweep(self, patience: int) -> None:
         """Lets go of the connection if the client has kept it waiting."""
         if self._connection and not self._is_busy:
             self._sweeps_waited += 1
-            if self._sweeps_waited >= PATIENCE_SWEEPS:
+            if self._sweeps_waited >= patience:
                 self._hang_up()
 
     def _hang_up(self) -> None:
@@ -197,9 +204,8 @@ class ServerTransaction:
             return [self._hop.no_utf8] * len(parties)
         data = data and (not parties or "PIPELINING" in offers)
         commands = opening + [party.command(offers) for at, party in enumerate(parties) if at not in unfit]
-        replies: list[Reply] = []
         try:
-            await connection.ask_all([*commands, _DATA] if data else commands, replies)
+            replies = await connection.ask_all([*commands, _DATA] if data else commands)
         except Broken as error:
             if may_be_stale and not isinstance(error, TimedOut):
                 raise _Stale from None

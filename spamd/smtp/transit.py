@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from spamd import metrics
 from spamd.filter.desk import Desk
 from spamd.filter.verdict import Action, Envelope, Passage, Verdict
+from spamd.mail.fields import FULLY_READ_BYTES, header_end
+from spamd.mail.message import Raw
 from spamd.mail.stamp import stamp
 from spamd.mail.trace import received_line
 from spamd.smtp.data import DataReader
@@ -73,7 +75,7 @@ class Transit:
                 is_spam = verdict.label == "spam"
                 head, offset = stamp(raw, received + verdict.headers(), setup.config.policy.subject_tag * is_spam)
                 self._spool.release_pages()
-                if not (reply := self._objection(verdict, head)):
+                if not (reply := self._objection(verdict, raw)):
                     started = time.perf_counter()
                     reply = await transaction.deliver(self._blocks(head, offset), is_spam)
                     _deliver_seconds.observe(time.perf_counter() - started)
@@ -95,16 +97,20 @@ class Transit:
         self._refusal = reply
         self._spool.close()
 
-    def _objection(self, verdict: Verdict, head: bytes) -> Reply | None:
+    def _objection(self, verdict: Verdict, raw: Raw) -> Reply | None:
         if verdict.reject:
             return Reply(550, f"5.7.1 The message was refused as spam (id {self._id})")
-        hops = head.count(b"\nReceived:")
-        own = f"by {self._setup.name} (spamd)"
-        if hops >= MOST_HOPS or (hops >= MOST_OWN_HOPS and head.count(own.encode()) > MOST_OWN_HOPS):
-            return self._setup.refusal(LOOP)
-        return None
+        return self._setup.refusal(LOOP) if _is_looping(raw, self._setup.name) else None
 
     def _blocks(self, head: bytes, offset: int) -> Iterator[bytes]:
         blocks = self._spool.blocks(offset)
         yield head + next(blocks, b"")
         yield from blocks
+
+
+def _is_looping(raw: Raw, own_name: str) -> bool:
+    header = b"\n" + raw[: header_end(raw, 0, min(len(raw), FULLY_READ_BYTES))]
+    hops = header.count(b"\nReceived:")
+    return hops >= MOST_HOPS or (
+        hops >= MOST_OWN_HOPS and header.count(f"by {own_name} (spamd)".encode()) >= MOST_OWN_HOPS
+    )

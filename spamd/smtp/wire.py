@@ -87,7 +87,9 @@ class Wire(asyncio.Protocol):
 
     async def start_tls(self, context: ssl.SSLContext, server_name: str | None = None) -> None:
         """As the client if `server_name` is given. Raises OSError."""
-        self._input, self._at = b"", 0  # what came in clear must not pass for protected
+        if self._has_ended:
+            raise Broken("closed the connection")
+        self._input, self._at, self.is_tls = b"", 0, True  # what came in clear must not pass for protected
         self._resume()
         transport = await self._loop.start_tls(
             self.transport,
@@ -99,7 +101,7 @@ class Wire(asyncio.Protocol):
         )
         if transport is None:
             raise Broken("closed the connection")
-        self.transport, self.is_tls = transport, True
+        self.transport = transport
 
     def close(self) -> None:
         """Sends what is written, if the peer takes it soon."""
