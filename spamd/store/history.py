@@ -29,6 +29,7 @@ BY_SECONDS = slice(BY_SCORE.stop, BY_SCORE.stop + len(SECONDS_EDGES) + 1)
 TALLY_LENGTH = BY_SECONDS.stop
 Tally = NDArray[np.int64]
 _STORED = np.dtype("<u4")
+REREAD_INTERVAL = 30.0  # seconds; past steps change only when a worker catches up after an outage
 
 
 class Span(NamedTuple):
@@ -123,3 +124,21 @@ def read_chart(connection: Connection, span: Span, now: float) -> Chart:
             chart.corrections[row] = [int(fields.pop(kind.encode(), 0)) for kind in CORRECTIONS]
             chart.tallies[row] = np.frombuffer(b"".join(fields.values()), _STORED).reshape(-1, TALLY_LENGTH).sum(axis=0)
     return chart
+
+
+class ChartReader:
+    """For a page that asks every few seconds: most times, only the steps that are still filling are read again."""
+
+    def __init__(self, connection: Connection, span: Span) -> None:
+        self._connection, self._span = connection, span
+        self._last: tuple[Chart, float] | None = None  # replaced whole, so threads can share it
+
+    def read(self, now: float) -> Chart:
+        if self._last:
+            chart, read_at = self._last
+            if chart.starts[-1] == self._span.start_of(now) and 0 <= now - read_at < REREAD_INTERVAL:
+                end = read_chart(self._connection, self._span._replace(steps=2), now)
+                tallies, corrections = (np.vstack([old[:-2], new]) for old, new in zip(chart[1:], end[1:], strict=True))
+                return Chart(chart.starts, tallies, corrections)
+        self._last = read_chart(self._connection, self._span, now), now
+        return self._last[0]

@@ -17,7 +17,8 @@ from spamd.health import Finding
 from spamd.logs import printable
 from spamd.store import history, imap_state
 from spamd.store.connection import Connection
-from spamd.web import charts, headline, messages
+from spamd.web import headline, messages
+from spamd.web.charts import figures
 
 OVERVIEW_PATIENCE = 3.0  # seconds; with Redis frozen, the page must still say so
 SEARCH_PATIENCE = 15.0
@@ -32,6 +33,7 @@ class Api:
         self, config: Config, connection: Connection, findings: Callable[[], list[Finding]], scanner: Scanner
     ) -> None:
         self._config, self._connection, self._findings, self._scanner = config, connection, findings, scanner
+        self._charts = {span: history.ChartReader(connection, span) for span in history.SPANS.values()}
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -73,19 +75,16 @@ class Api:
         )
 
     def _stored(self, span: history.Span, now: float) -> tuple[dict[str, Any], history.Tally]:
-        chart = history.read_chart(self._connection, span, now)
-        minutes = (
-            chart if span.step == headline.LATELY.step else history.read_chart(self._connection, headline.LATELY, now)
-        )
+        charts = {each: self._charts[each].read(now) for each in {span, headline.MINUTES}}
         accounts = imap_state.accounts(self._connection)
         accounts.sort(key=lambda account: (account.state in _CALM_STATES, -(account.last_lesson or 0)))
         names = ("name", "server", "state", "detail", "last_lesson", "last_label", "lessons", "synced", "to_sync")
         stored = {
-            "chart": charts.figures(chart, span),
+            "chart": figures(charts[span], span),
             "account_count": len(accounts),
             "accounts": [{name: getattr(account, name) for name in names} for account in accounts[:MOST_ACCOUNTS]],
         }
-        return stored, minutes.tallies[-headline.LATELY.steps :].sum(axis=0)
+        return stored, charts[headline.MINUTES].tallies[-headline.LATELY :].sum(axis=0)
 
     def _model(self) -> dict[str, Any] | None:
         if not (model := self._scanner.mirror.snapshot):
@@ -127,5 +126,5 @@ def _visible(value: Any) -> Any:
     if isinstance(value, str):
         return value if value.isprintable() else printable(" ".join(value.split()))
     if isinstance(value, dict):
-        return {key: _visible(item) for key, item in value.items()}
+        return {key: item if key == "chart" else _visible(item) for key, item in value.items()}  # it is all numbers
     return [_visible(item) for item in value] if isinstance(value, list | tuple) else value

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from spamd.health import Finding, Level, Part, mail_can_flow
 from spamd.store.history import ACTIONS, BY_ACTION, BY_VERDICT, SPANS, VERDICTS, Tally
 
-LATELY = SPANS["hour"]._replace(steps=5)
+MINUTES = SPANS["hour"]
+LATELY = 5  # the last of those
 FEWEST_TO_JUDGE = 5  # a full mailbox or two is no outage
 _WORST_FIRST: tuple[Part, ...] = ("relay", "next hop", "redis", "certificate", "imap", "model", "configuration")
 
@@ -28,7 +29,7 @@ def traffic_findings(lately: Tally) -> list[Finding]:
     """What no probe sees: a next hop that answers it but takes no mail, and mail that could not be scored."""
     by_action = dict(zip(ACTIONS, lately[BY_ACTION].tolist(), strict=True))
     not_taken = by_action["deferred"] + by_action["refused"]
-    recently = f"messages in the last {LATELY.steps} minutes"
+    recently = f"messages in the last {LATELY} minutes"
     found = []
     if not_taken >= FEWEST_TO_JUDGE and not_taken > by_action["delivered"]:
         text = f"the next hop did not take {not_taken:,} of {not_taken + by_action['delivered']:,} {recently}"
@@ -46,7 +47,7 @@ def headline(findings: list[Finding], quiet: bool) -> Headline:
     worst = worst_first(findings)[0]
     flow = "Mail can flow" if quiet else "Mail is flowing"
     if worst.level == "ok":
-        rest = f", and no mail has passed in the last {LATELY.steps} minutes" if quiet else ", and mail is flowing"
+        rest = f", and no mail has passed in the last {LATELY} minutes" if quiet else ", and mail is flowing"
         return Headline("ok", f"All is well: the filter is ready{rest}.")
     opening = f"{flow}, but" if mail_can_flow(findings) else "Mail is not flowing:"
     if worst.part == "next hop" and worst.level == "warning":

@@ -200,3 +200,19 @@ def test_rows_of_one_moment_or_another_release_break_no_listing(redis_server, mo
     monkeypatch.setattr(time, "time", lambda: moment)
     written = [node.repeat(passage, 1)[0] for _ in range(400)]
     assert sorted(node.ids()) == written
+
+
+def test_a_chart_reader_follows_the_last_steps_at_once_and_the_rest_soon(redis_server):
+    connection, hour = Node(redis_server).connection, history.SPANS["hour"]
+    reader, writer, now = (
+        history.ChartReader(connection, hour),
+        history.TallyWriter(connection),
+        hour.start_of(time.time()),
+    )
+    reader.read(now)
+    for minutes_ago in (10, 1, 0):
+        writer.add(history.tally_of(["ham"], ["delivered"], [-1.0], [0.1]), now - 60 * minutes_ago)
+    writer.write(now)
+    assert reader.read(now + 2).tallies[:, 0].nonzero()[0].tolist() == [58, 59]
+    assert reader.read(now + history.REREAD_INTERVAL).tallies[:, 0].nonzero()[0].tolist() == [49, 58, 59]
+    assert reader.read(now + 60).tallies[:, 0].nonzero()[0].tolist() == [48, 57, 58]
