@@ -15,11 +15,6 @@ CONNECTIONS = Gauge("spamd_connections", "Open client connections.", ["door"], m
 
 LESSONS = Counter("spamd_lessons", "Lessons learned by this node.", ["label", "source"])
 CORRECTIONS = Counter("spamd_corrections", "Verdicts that people corrected.", ["kind"])
-MIRROR_SYNCED = Gauge(
-    "spamd_mirror_synced_timestamp_seconds",
-    "When the stalest worker last confirmed its copy of the model.",
-    multiprocess_mode="livemin",
-)
 
 
 def exposition() -> bytes:

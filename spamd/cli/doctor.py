@@ -18,6 +18,7 @@ from spamd.store import checks
 from spamd.store.connection import connect
 from spamd.store.ledger import StoredLedger
 from spamd.store.mirror import Mirror
+from spamd.web.guard import read_password
 
 _MARKS = {"ok": "ok", "warning": "warning", "failure": "FAILED"}
 
@@ -42,7 +43,7 @@ def run(arguments: Namespace) -> int:
     config = load_for_serving(sources)
     Extractor(config.features)  # reads the lexicon
     if config.web.password_file:
-        config.web.password_file.read()
+        read_password(config.web.password_file)
     valid = f"{sources.file} is valid" if sources.file else "there is no configuration file, so the defaults apply"
     examinations: list[tuple[Part, Callable[[Config], Iterable[Finding]]]] = [
         ("configuration", lambda _: [Finding("configuration", "ok", valid)]),

@@ -15,6 +15,7 @@ from spamd.errors import SpamdError, StoreError, UsageError
 from spamd.filter.bulk import map_sources
 from spamd.filter.scanner import Scanner
 from spamd.logs import printable
+from spamd.mail.reader import ARRIVING
 from spamd.mail.stamp import stamp
 from spamd.store.connection import Connection, connect
 from spamd.store.mirror import Mirror
@@ -89,7 +90,7 @@ def _stamp(config: Config, arguments: Namespace) -> int:
     except StoreError as error:
         say(f"spamd: the message passes unscanned: {error}")
         mirror = Mirror(Connection.to(config))
-    verdict = Scanner(config, mirror).scan(raw)
+    verdict = Scanner(config, mirror).scan(raw, received=ARRIVING)
     head, offset = stamp(raw, verdict.headers(), config.policy.subject_tag if verdict.label == "spam" else "")
     sys.stdout.buffer.writelines([head, memoryview(raw)[offset:]])
     return 0

@@ -11,15 +11,15 @@ import signal
 import socket
 import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection as Pipe
 from typing import TYPE_CHECKING
 
 import uvloop
+from prometheus_client import Gauge
 
-from spamd import logs, metrics
+from spamd import logs
 from spamd.config import Config
 from spamd.daemon.channel import RemoteTeacher
 from spamd.errors import SpamdError, StoreError
@@ -34,6 +34,12 @@ MIRROR_INTERVAL = 0.25  # seconds; a lesson must reach every worker within one
 HEARTBEAT_INTERVAL = 1.0
 FIRST_MIRROR_PATIENCE = 10.0  # seconds for a slow Redis; mail that came sooner would pass unscanned
 LAST_FLUSH_PATIENCE = 2.0
+
+MIRROR_SYNCED = Gauge(
+    "spamd_mirror_synced_timestamp_seconds",
+    "When the stalest worker last confirmed its copy of the model, or else when it started.",
+    multiprocess_mode="livemin",
+)
 
 log = logging.getLogger("spamd.daemon.worker")
 
@@ -71,6 +77,7 @@ class Worker:
 
     def run(self, listeners: dict[str, int]) -> None:
         done = threading.Event()
+        MIRROR_SYNCED.set_to_current_time()
         _, mirrored = _repeat(self._follow_model, MIRROR_INTERVAL, done)
         flusher, _ = _repeat(self._desk.recorder.flush, 1.0, done)
         _repeat(self._desk.send_sample, min(1.0, self._config.learning.ham_sample_interval), done)
@@ -83,7 +90,7 @@ class Worker:
         mirror = self._desk.mirror
         mirror.refresh()
         if not mirror.vanished:
-            metrics.MIRROR_SYNCED.set(time.time())
+            MIRROR_SYNCED.set_to_current_time()
 
     async def _serve(self, listeners: dict[str, int]) -> None:
         loop = asyncio.get_running_loop()

@@ -55,7 +55,7 @@ class Scanner:
     def scan(self, raw: Raw, envelope: Envelope = NO_ENVELOPE, received: bytes = b"") -> Verdict:
         """Never raises: a message that can't be scored is `unscanned`. `received` is read as if it stood on top."""
         try:
-            message = read(raw, received)
+            message = read(raw, received, self.policy.subject_tag)
             return self.judge(message, self.extractor.buckets(message), envelope)
         except Exception:
             log.exception("a message could not be scored, and passes as unscanned")
@@ -69,7 +69,7 @@ class Scanner:
     def report(self, raw: Raw, vote: Vote) -> Report:
         """Raises NotLearnable."""
         try:
-            message = read(raw)
+            message = read(raw, own_tag=self.policy.subject_tag)
             report = Report(digest(raw), self.extractor.buckets(message), vote)
         except Exception as error:
             raise NotLearnable(f"it could not be read ({error!r})") from error

@@ -59,7 +59,8 @@ class Teacher:
 
             outcomes = ledger.learn_many(noting_votes())
             results = list(zip(votes, outcomes, strict=True))
-            last = next((vote for vote, outcome in reversed(results) if outcome in _CHANGES), None)
+            changes = (vote for vote, outcome in reversed(results) if outcome in _CHANGES)
+            last = next((vote for vote in changes if vote.rank != Rank.SAMPLE), None)  # people look for their own
             return results, last and _describe(last) | {"time": last.time}
 
         with self._lock:

@@ -1,5 +1,6 @@
 """What a door gives the filter, and what it gets back."""
 
+import random
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -44,6 +45,11 @@ class Verdict(NamedTuple):
         flag = "X-Spam-Flag: YES\r\n" if self.label == "spam" else ""
         stars = "*" * min(int(self.score), MOST_STARS)
         return f"{flag}X-Spam-Status: {self.status}\r\nX-Spam-Level: {stars}\r\n".encode()
+
+
+def new_id() -> str:
+    """What one passage is known by, in the log, the headers, the reply and the dashboard."""
+    return f"{random.getrandbits(64):016x}"
 
 
 @dataclass(frozen=True, slots=True)
