@@ -8,6 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from bench.speed import commands, doors, footprint
 from bench.speed.meter import HEADER
 from bench.speed.site import Site
@@ -16,7 +18,7 @@ PEERS = ("bogofilter", "postfix", "rspamd")  # each is the name of a Debian pack
 PARTS = {
     part.__name__: part
     for part in (
-        *(doors.cpu, doors.modern, doors.delay, doors.throughput, doors.dashboard),
+        *(doors.cpu, doors.milter, doors.modern, doors.delay, doors.throughput, doors.dashboard),
         *(commands.bulk, commands.cold, commands.growth),
         *(footprint.worker, footprint.store, footprint.capacity),
     )
@@ -44,7 +46,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder, Site(arguments.index, Path(folder), arguments.rounds) as site:
         print(HEADER)
         for name in arguments.only:
-            PARTS[name](site)
+            try:
+                PARTS[name](site)
+            except pytest.skip.Exception as reason:  # the launchers are the tests' own
+                print(f"{name} is left out: it {reason}", file=sys.stderr)
 
 
 main()

@@ -7,7 +7,8 @@ import numpy as np
 
 from bench.speed.load import Mail, RspamdScan, Smtp, SpamcCheck, delays, flood
 from bench.speed.meter import cpu_a_message, in_turn, row
-from tests.support.system import free_port
+from tests.support.postfix import Postfix
+from tests.support.system import free_port, wait_for
 
 RSPAMD = "rspamd's scan"
 
@@ -29,6 +30,20 @@ def cpu(site):
     figures = in_turn(site.rounds, rspamd=_cpu(site.rspamd.pids, RspamdScan(site.rspamd.port), site.unseen), **ours)
     for name, (_, target) in clients.items():
         row(f"{name}: CPU a message", figures[name], RSPAMD, figures["rspamd"], "µs", at_least=target)
+    spamd.stop()
+
+
+def milter(site):
+    spamd, filters = site.ready_spamd(), f"inet:127.0.0.1:{site.rspamd.milter_port}"
+    with Postfix(f"smtp:[127.0.0.1]:{site.sink}", smtpd_milters=filters) as postfix:
+
+        def through_postfix(messages):
+            flood(Smtp(postfix.port), messages)
+            wait_for(lambda: not postfix.queued(), 600)
+
+        theirs = partial(cpu_a_message, [postfix.process.pid, *site.rspamd.pids], through_postfix, site.unseen)
+        figures = in_turn(site.rounds, ours=_cpu([spamd.process.pid], Smtp(spamd.port), site.unseen), theirs=theirs)
+    row("SMTP relay: CPU a message", figures["ours"], "Postfix with rspamd", figures["theirs"], "µs", at_least=10)
     spamd.stop()
 
 
@@ -90,7 +105,8 @@ def dashboard(site):
 
     def page():
         while not closed.wait(2):
-            watched.get("/api/overview")
+            watched.get("/api/overview?span=hour")
+            watched.get("/api/messages?limit=12")
 
     (thread := threading.Thread(target=page)).start()
     contestants = {"watched": watched, "plain": plain}
