@@ -10,13 +10,14 @@ from spamd.filter.scanner import NotLearnable
 from spamd.filter.teacher import Teacher
 from spamd.imap.fetcher import Fetcher
 from spamd.imap.memory import Memory, Task
-from spamd.imap.reports import REPORT_BYTES, reported_in
+from spamd.imap.reports import reported_in
 from spamd.imap.session import Session
 from spamd.imap.survey import REPORT_LABELS
 from spamd.mail.reader import FETCH_BYTES
 
 BATCH = 200  # messages in one transaction; between two, the account's new moves and other accounts get their turn
 AT_ONCE = 16  # messages in one FETCH, each of at most FETCH_BYTES
+MOST_BYTES = 64 << 20  # of a message that a person reported; more than most servers accept
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +40,8 @@ def reports_for(
     reports: defaultdict[tuple[str, Task], list[Report]] = defaultdict(list)
     for folder, tasks in folders.items():
         cursor = memory.cursors[folder]
-        is_report = cursor.role in REPORT_LABELS
-        most, at_once = (REPORT_BYTES, 1) if is_report else (FETCH_BYTES, AT_ONCE)
-        item = f"BODY.PEEK[]<0.{most}>"
-        for uid, data in fetcher.fetch(session, folder, cursor.status.validity, tasks, [item], at_once):
-            task, raw = tasks[uid], data.get(b"BODY")
-            if not isinstance(raw, bytes) or not raw:
-                continue
-            messages = reported_in(raw, was_mailed=folder == "INBOX") if is_report else [raw]
+        for task, raw in _messages(session, fetcher, folder, cursor.status.validity, tasks):
+            messages = reported_in(raw, was_mailed=folder == "INBOX") if cursor.role in REPORT_LABELS else [raw]
             if not messages:
                 log.warning("a report to %s was forwarded inline, and is not learned; forward as attachment", account)
             for message in messages:
@@ -54,3 +49,19 @@ def reports_for(
                     vote = Vote(account, task.label, Rank(task.rank), task.decided)
                     reports[folder, task].append(teacher.report(message, vote))
     return ((pair[1], report) for pair in batch for report in reports[pair])
+
+
+def _messages(
+    session: Session, fetcher: Fetcher, folder: str, validity: int, tasks: dict[int, Task]
+) -> Iterator[tuple[Task, bytes]]:
+    """Of kept mail the opening will do. Spam may have its text behind padding, and a report its attachments."""
+    uids = list(tasks)
+    for most, at_once in ((FETCH_BYTES, AT_ONCE), (MOST_BYTES, 1)):
+        answers, uids = fetcher.fetch(session, folder, validity, uids, [f"BODY.PEEK[]<0.{most}>"], at_once), []
+        for uid, data in answers:
+            if not isinstance(raw := data.get(b"BODY"), bytes) or not raw:
+                continue
+            if len(raw) == most < MOST_BYTES and tasks[uid].rank == Rank.PERSON:
+                uids.append(uid)
+            else:
+                yield tasks[uid], raw

@@ -4,8 +4,6 @@ import re
 
 from spamd.mail import fields, reader
 
-REPORT_BYTES = 32 << 20  # of one report, which may carry dozens of messages; more than most servers accept
-
 _is_forward = re.compile(r"\W*(?:fwd?|wg|tr|rv|enc|vs|vb|vl|pd|i|doorst|转发|轉寄|転送|пересл)\s*[:：]", re.I).match
 
 

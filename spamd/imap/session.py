@@ -47,7 +47,6 @@ class Session:
         self._client, self._imap = client, client._imap
         client.folder_encode = client.normalise_times = False
         self._imap.debug = 0  # else it formats every line for a log that is off
-        self._examined: str | None = None
         self._items = "(UIDVALIDITY UIDNEXT HIGHESTMODSEQ)" if self.offers("CONDSTORE") else "(UIDVALIDITY UIDNEXT)"
         self.namespaces = Namespaces()
         if self.offers("NAMESPACE"):
@@ -61,8 +60,8 @@ class Session:
         options = []
         if self.offers("LIST-STATUS"):
             options = [f"RETURN ({'SPECIAL-USE ' * self.offers('SPECIAL-USE')}STATUS {self._items})"]
-        if self._examined:
-            self._imap.noop()  # or the open folder's status is given as it was
+        if self._imap.state == "SELECTED":  # its status would be given as this session last saw it
+            (self._imap.unselect if self.offers("UNSELECT") else self._imap.noop)()
         self._imap.untagged_responses.clear()  # they pile up otherwise
         outcome, answer = self._imap.xatom("LIST", '""', '"*"', *options)
         if outcome != "OK":
@@ -87,10 +86,8 @@ class Session:
 
     def examine(self, name: str) -> int | None:
         """Opens a folder for reading. Returns its UIDVALIDITY, or None if it is gone or closed to us."""
-        self._examined = None
         if self._imap.select(_quoted(name), readonly=True)[0] != "OK":
             return None
-        self._examined = name
         return int(self._imap.response("UIDVALIDITY")[1][-1] or 0)
 
     def search(self, uids: range, criteria: str = "") -> set[int]:
@@ -104,7 +101,7 @@ class Session:
         return {uid: {key.partition(b"[")[0]: value for key, value in data.items()} for uid, data in answers.items()}
 
     def can_idle_on(self, name: str) -> bool:
-        return self.offers("IDLE") and (name == self._examined or self.examine(name) is not None)
+        return self.offers("IDLE") and self.examine(name) is not None
 
     def idle(self, seconds: float) -> None:
         """Returns when the open folder changes, or after that long."""

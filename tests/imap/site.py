@@ -11,7 +11,7 @@ from spamd.imap.learner import Learner
 from spamd.mail.digest import digest
 from spamd.mail.trace import received_line
 from spamd.store import imap_state
-from spamd.store.connection import Connection
+from spamd.store.connection import Connection, connect
 from spamd.store.ledger import StoredLedger
 from spamd.store.mirror import Mirror
 from tests.support.product import toml
@@ -30,11 +30,8 @@ def stamped(message, verdict):
 
 def lessons_in(config):
     """{digest: lesson}"""
-    connection = Connection.to(config)
-    try:
+    with connect(config) as connection:
         return StoredLedger(connection, config.learning.ledger_size).read()[1].lessons
-    finally:
-        connection.close()
 
 
 class Site:

@@ -11,6 +11,7 @@ import pytest
 from spamd.imap import lessons, login, survey, watcher
 from spamd.imap.session import Session
 from spamd.mail.digest import digest
+from spamd.mail.reader import FETCH_BYTES
 from spamd.store import imap_state
 from spamd.store.ledger import StoredLedger
 from spamd.store.model import summary
@@ -19,7 +20,7 @@ from tests.support.dovecot import Dovecot
 from tests.support.samples import ham, spam
 from tests.support.system import wait_for
 
-IDLE_LOOK = {"NOOP", "LIST", "IDLE", "DONE"}
+IDLE_LOOK = {"UNSELECT", "LIST", "EXAMINE", "IDLE", "DONE"}
 
 
 @pytest.fixture
@@ -66,11 +67,11 @@ def test_it_only_reads(user, learn, commands):
     user.has(spam(), "Junk")
     user.has(ham(), "INBOX", [r"\Flagged"])
     assert learn(user.block()).settle().taught(spam(), ham()) == [SPAM, KEPT]
-    assert verbs(commands) - {"CAPABILITY"} == {"NAMESPACE", "EXAMINE", "SEARCH", "FETCH", *IDLE_LOOK}
+    assert verbs(commands) - {"CAPABILITY"} == {"NAMESPACE", "SEARCH", "FETCH", *IDLE_LOOK}
     assert not any("BODY[" in line for line in commands)
 
 
-def test_a_restart_fetches_only_what_is_new_and_an_idle_look_opens_nothing(user, learn, commands):
+def test_a_restart_fetches_only_what_is_new_and_an_idle_look_reads_nothing(user, learn, commands):
     user.has(spam(1), "Junk")
     user.has(ham(), "INBOX", [r"\Seen"], 9)
     site = learn(user.block()).settle()
@@ -122,11 +123,16 @@ def test_renaming_or_deleting_a_junk_folder_rescues_nothing(user, learn):
     assert site.taught(user.has(ham(), "Old things", [r"\Answered"])) == KEPT
 
 
-def test_of_a_huge_message_only_the_opening_is_fetched(user, learn, commands):
-    huge = spam() + b"more and more of the same words on every line\r\n" * 700_000
-    user.dovecot.fill(user.name, "Junk", [huge])
-    assert learn(user.block()).taught(huge) == SPAM
-    assert all("]<0." in line for line in commands if "BODY" in line)
+def test_a_huge_message_is_fetched_up_to_a_limit_and_further_if_it_was_reported(user, learn, commands):
+    reported, kept = (each + b"more and more of the same words on a line\r\n" * 500_000 for each in (spam(), ham()))
+    user.dovecot.fill(user.name, "Junk", [reported])
+    user.dovecot.fill(user.name, "INBOX", [kept], "R")
+    site = learn(user.block())
+    assert site.taught(reported, kept) == [SPAM, KEPT]
+    whole = site.teacher.scanner.report(reported, None)
+    assert site.lessons()[whole.digest].buckets.indices.tolist() == whole.buckets.indices.tolist()
+    limits = [int(line.partition("<0.")[2].partition(">")[0]) for line in commands if "BODY.PEEK[]" in line]
+    assert sorted(limits) == [FETCH_BYTES, FETCH_BYTES, lessons.MOST_BYTES]
 
 
 def test_a_message_that_the_server_cannot_read_is_skipped(user, learn, caplog):
