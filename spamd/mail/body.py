@@ -13,6 +13,7 @@ _LEAST_PART_BYTES = 2 << 10  # what any part may have, however much went before 
 _LAST_PART_BYTES = 64 << 10  # and the last, which is the likeliest to have been padded
 _WIDE_CHARSET_COST = 8  # Python is slow over bad bytes in UTF-7, UTF-16 and UTF-32
 ATTACHED_TEXT_BYTES = 8 << 10  # of the opening of an attached text or page
+_ATTACHED_GTUBE_BYTES = 128 << 10
 _MAX_DECODED_FOR_GTUBE = 3 << 20
 
 _BARE_CR = re.compile(r"\r(?!\n)")
@@ -48,6 +49,7 @@ class Body:
         if entity.start >= self._listed or self._bytes_left <= 0:
             return ""
         self._bytes_left -= 4 * ATTACHED_TEXT_BYTES
+        self._look_for_gtube(entity, entity.start, min(entity.end, entity.start + _ATTACHED_GTUBE_BYTES))
         opening = self._decoded(entity, entity.start, min(entity.end, entity.start + 4 * ATTACHED_TEXT_BYTES))
         return self._text(entity, opening.replace(b"\r\n", b"\n")[:ATTACHED_TEXT_BYTES])
 

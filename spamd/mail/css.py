@@ -147,23 +147,24 @@ def _colour(value: bytes) -> Colour | None:
 def add_rules(sheet: bytes, rules: dict[bytes, bytes], limit: int) -> int:
     """Adds a style sheet's declarations under their selectors: `p`, `.name`, `p.name`, `#name`. Counts the selectors.
 
-    Rules that hold only sometimes, under `@media` or a longer selector, are taken only for the backgrounds that they
-    may put behind a text.
+    A rule under `@media` is left out. One with a longer selector is taken only to make text visible.
     """
     depth = count = 0
     for rule in _uncommented(sheet.lower().replace(b"<!--", b"")).split(b"}", limit)[:-1]:
         count += 1
         opening, _, declarations = rule.rpartition(b"{")
         depth = max(0, depth + rule.count(b"{") - 1)
-        has_background = b"background" in declarations
-        if count > limit or (depth and not has_background) or not (found := _DECLARATION.findall(b";" + declarations)):
+        if count > limit or depth or not (found := _DECLARATION.findall(b";" + declarations)):
             continue
         relevant = b";".join(map(b":".join, found[-_MAX_DECLARATIONS:]))
+        doubtful = b";".join(
+            [name + b":unknown" for name in (b"color", b"background", b"font-size") if name in relevant]
+        )
         for selector in opening.rpartition(b"{")[2].rpartition(b";")[2].split(b",", 50)[:50]:
             count += 1
             selector, taken = selector.strip(), relevant
-            if depth or not _SIMPLE_SELECTOR.fullmatch(selector):
-                selector, taken = selector.rpartition(b" ")[2], b"background:unknown" if has_background else b""
+            if not _SIMPLE_SELECTOR.fullmatch(selector):
+                selector, taken = selector.replace(b">", b" ").rpartition(b" ")[2], doubtful
             if taken:
                 rules[selector] = (rules.get(selector, b"") + b";" + taken)[-MAX_RULE_BYTES:]
     return count

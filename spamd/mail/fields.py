@@ -24,10 +24,10 @@ _FIELD_START = re.compile(rb"\n([^\n: \t]++)[ \t]*+:[ \t]*+")
 _ESSENTIAL = (b"from", b"to", b"subject", b"date", b"message-id", b"content-type", b"content-transfer-encoding")
 
 
-def header_start(raw: Raw) -> int:
+def header_start(raw: Raw, start: int = 0) -> int:
     """Just past the `From ` line that a mail store or procmail puts first, if there is one."""
-    line = _MBOX_LINE.match(raw)
-    return line.end() if line else 0
+    line = _MBOX_LINE.match(raw, start)
+    return line.end() if line else start
 
 
 def header_end(raw: Raw, start: int, end: int) -> int:

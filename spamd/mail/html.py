@@ -18,10 +18,10 @@ MAX_ATTRIBUTE_BYTES = 128 << 10
 MAX_SHEET_BYTES = 64 << 10
 MAX_SELECTORS = 1000
 MAX_ENTITIES = 6000
+MAX_STEPS = 20_000  # outwards through the open elements, for the one that a tag ends
 
 MARKUP_BYTES = 1000
 MAX_IMAGES = 8  # listed among the links
-_SEARCHED_DEPTH = 8  # how far up a tag looks for the element that it ends
 _UNCHECKED_BYTES = 256 << 10  # past it, pages thick with brackets are past the limits: each bracket costs, tag or not
 _CRUDE_BYTES = 32 << 10  # of each end of what lies past the limits
 
@@ -56,7 +56,7 @@ class Pages:
     def __init__(self, signals: set[str]) -> None:
         self.markup = ""
         self._signals = signals
-        self._unchecked_left = _UNCHECKED_BYTES
+        self._unchecked_left, self._steps_left = _UNCHECKED_BYTES, MAX_STEPS
         self._tags_left, self._distinct_left, self._entities_left = MAX_TAGS, MAX_DISTINCT_TAGS, MAX_ENTITIES
         self._attribute_bytes_left, self._sheet_bytes_left = MAX_ATTRIBUTE_BYTES, MAX_SHEET_BYTES
         self._selectors_left, self._links_left, self._crude_left = MAX_SELECTORS, MAX_LINKS, 2 * _CRUDE_BYTES
@@ -133,10 +133,11 @@ class Pages:
         for token, words in zip(rest, rest, strict=True):
             kind, name, is_block, style = known[token]
             if kind == CLOSE:
-                element = element[2] if element[0] == name else _outside(element, (name,), (b"table",))
+                is_block = is_block and not element[1].gone
+                element = element[2] if element[0] == name else self._outside(element, (name,), (b"table",))
             elif kind == OPEN:
                 if name in _IMPLIED and element[0] not in _IMPLIED[name][1]:
-                    element = _outside(element, *_IMPLIED[name])
+                    element = self._outside(element, *_IMPLIED[name])
                 element = name, css.inside(element[1], style) if style else element[1], element
             elif kind == COMMENT and words[:1].isalpha() and visible[-1][-1:].isalpha():
                 self._signals.add("word split by a comment")
@@ -157,6 +158,19 @@ class Pages:
             if words:
                 visible.append(words)
         return visible, hidden, anchors
+
+    def _outside(self, element: _Element, ended: tuple[bytes, ...], barriers: tuple[bytes, ...]) -> _Element:
+        """What stays open when the nearest of `ended` ends; `element` itself if there is none before a barrier."""
+        outer = element
+        while outer is not _ROOT and (outer[0] in ended or outer[0] not in barriers):
+            self._steps_left -= 1
+            if self._steps_left < 0:
+                self._signals.add("too much markup")
+                return _ROOT
+            name, _, outer = outer
+            if name in ended:
+                return outer
+        return element
 
     def _links(
         self, anchors: list[tuple[bytes, int]], visible: list[bytes], known: dict[bytes, Tag]
@@ -207,16 +221,3 @@ class Pages:
 
 def _is_markup(tag: Tag) -> bool:
     return tag[0] != CLOSE and tag[0] != COMMENT and tag[1] not in (b"style", b"script", b"title")
-
-
-def _outside(element: _Element, ended: tuple[bytes, ...], barriers: tuple[bytes, ...]) -> _Element:
-    """What stays open when the nearest of `ended` ends; `element` itself if there is none before a barrier."""
-    outer = element
-    for _ in range(_SEARCHED_DEPTH):
-        name, _, parent = outer
-        if name in ended:
-            return parent  # type: ignore[no-any-return]
-        if name in barriers or parent is None:
-            break
-        outer = parent
-    return element

@@ -98,7 +98,7 @@ class Walk:
         if boundary:
             self._add_parts(entity, b"\n--" + boundary, depth + 1)
         elif part.content_type in MESSAGE_TYPES and part.encoding != "base64":
-            self._add_child(entity, start, end, depth + 1, "text/plain")
+            self._add_child(entity, min(end, fields.header_start(self.raw, start)), end, depth + 1, "text/plain")
         return entity
 
     def find(self, wanted: bytes, rare: bytes, start: int, end: int) -> int:

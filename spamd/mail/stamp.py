@@ -80,7 +80,7 @@ def _tagged(header: bytes, tag: str, newline: bytes) -> bytes:
         import base64
 
         # White space between two encoded words is dropped, so there the tag brings its own.
-        written += b" " if subject and subject[1].startswith(b"=?") else b""
+        written += b" " if subject and subject[1].lstrip().startswith(b"=?") else b""
         written = b"=?utf-8?b?%s?=" % base64.b64encode(written)
     if subject is None:
         return header if len(header) > FULLY_READ_BYTES else b"Subject: " + written + newline + header

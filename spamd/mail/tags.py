@@ -42,7 +42,7 @@ _AS_DECLARATION = {
     b"bgcolor": b";background-color:",
     b"background": b";background-image:url",
     b"hidden": b";display:none;",
-    b"href": b";color:#00e",
+    b"href": b";color:unknown",
     b"size": b";font-size:medium",
 }
 _WITH_VALUE = (b"color", b"text", b"bgcolor")

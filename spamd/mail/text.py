@@ -27,10 +27,10 @@ def edges(text: str, times: int = 1) -> str:
 def squeezed(text: str, times: int = 1) -> str:
     """As `edges`, with single spaces in a short text too."""
     size = times * TEXT_EDGE
+    if len(text) > 200 and not text.isascii() and any(character in text for character in _ZERO_WIDTH):
+        text = _ZERO_WIDTH_RUN.sub(" ", text[:_ZERO_WIDTH_SEARCHED]) + text[_ZERO_WIDTH_SEARCHED:]
     if len(text) <= 2 * size:
         return " ".join(text.split())
-    if not text.isascii() and any(character in text for character in _ZERO_WIDTH):
-        text = _ZERO_WIDTH_RUN.sub(" ", text[:_ZERO_WIDTH_SEARCHED]) + text[_ZERO_WIDTH_SEARCHED:]
     count = times * _EDGE_WORDS
     first = text.split(None, count)
     last = first.pop().rsplit(None, count) if len(first) > count else []

@@ -6,7 +6,7 @@ import re
 _BARE_CR = re.compile(rb"\r(?!\n)")
 _ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 _NOT_BASE64 = bytes(range(256)).translate(None, _ALPHABET)
-MAX_BASE64_RUNS = 4096  # some senders pad each line by itself
+_BYTES_A_RUN = 32  # some senders pad each line by itself; padding that comes more often than this is skipped
 
 
 def from_base64(data: bytes) -> bytes:
@@ -17,8 +17,9 @@ def from_base64(data: bytes) -> bytes:
             return binascii.a2b_base64(data + b"==")
         except binascii.Error:
             pass
-    runs = data.translate(None, _NOT_BASE64).split(b"=", MAX_BASE64_RUNS)
-    runs[-1] = runs[-1].replace(b"=", b"")
+    most = len(data) // _BYTES_A_RUN + 4
+    runs = data.translate(None, _NOT_BASE64).rstrip(b"=").rsplit(b"=", most)
+    runs[0] = runs[0].replace(b"=", b"")
     # A run's last character cannot stand alone: it holds less than a byte.
     return b"".join([binascii.a2b_base64((run[:-1] if len(run) % 4 == 1 else run) + b"==") for run in runs if run])
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from io import BufferedIOBase
 
+from spamd.mailboxes.source import MAX_MESSAGE_BYTES
+
 BLOCK_BYTES = 1 << 20
 _LONGEST_SEPARATOR = 2048
 
@@ -33,6 +35,7 @@ def messages(opening: bytes, stream: BufferedIOBase) -> Iterator[bytes]:
         if not block:
             yield _unescaped(bytes(buffer))
             return
+        del buffer[MAX_MESSAGE_BYTES + _LONGEST_SEPARATOR : -_LONGEST_SEPARATOR]  # such a message is refused anyway
         searched = max(0, len(buffer) - _LONGEST_SEPARATOR)
 
 

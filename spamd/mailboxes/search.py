@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import sys
+import zlib
 from collections.abc import Iterator, Sequence
 from io import BufferedIOBase
 from pathlib import Path
@@ -12,15 +13,14 @@ from typing import Literal, cast
 from spamd.errors import UsageError
 from spamd.mailboxes import mbox
 from spamd.mailboxes.folders import folder_role, roles_on_disk
-from spamd.mailboxes.source import Source, without_lead
+from spamd.mailboxes.source import GZIP, MAX_MESSAGE_BYTES, Source, without_lead
 
 _OPENING_BYTES = 4096
-_GZIP = b"\x1f\x8b"
 _NOT_HAM = {"junk", "trash"}
 
 # What Dovecot, Courier, Cyrus, Thunderbird, Apple Mail and file managers keep beside the mail.
 _NOT_MAIL = re.compile(
-    r"\.|(?:dovecot[.-]|courier|cyrus\.).*|subscriptions|maildirfolder|maildirsize|table_of_contents|Thumbs\.db"
+    r"(?:dovecot[.-]|courier|cyrus\.).*|subscriptions|maildirfolder|maildirsize|table_of_contents|Thumbs\.db"
     r"|desktop\.ini|\.DS_Store|\._.*|\.dovecot.*|\.subscriptions|\.mh_sequences|\.uidvalidity|\.mbsyncstate.*"
     r"|filterlog\.html|junklog\.html|Envelope Index.*"
     r"|.*\.(?:msf|dat|json|plist|sqlite|sqlite-wal|sqlite-shm|emlxpart|sieve|svbin|lock)",
@@ -67,6 +67,7 @@ def _in_folder(path: str, only_ham: bool, seen: set[tuple[int, int]]) -> Iterato
     names = {entry.name for entry in entries}
     # In a Maildir, tmp/ holds unfinished deliveries. Apple Mail keeps attachments apart from their messages.
     skipped = {"tmp" if names & {"cur", "new"} else "", "Attachments" if "Messages" in names else ""}
+    is_maildir = Path(path).name in ("cur", "new")  # where a file is named for a host, not for a folder
     for entry in entries:
         name = entry.name
         if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
@@ -75,7 +76,7 @@ def _in_folder(path: str, only_ham: bool, seen: set[tuple[int, int]]) -> Iterato
         elif _ONE_MESSAGE.fullmatch(name) and not name.startswith("._"):
             if not (only_ham and "T" in name.partition(":2,")[2]):  # a Maildir's flag for deleted mail
                 yield Source(entry.path)
-        elif _NOT_MAIL.fullmatch(name) or (only_ham and _is_not_ham(name)):
+        elif _NOT_MAIL.fullmatch(name) or (only_ham and not is_maildir and _is_not_ham(name)):
             continue
         elif not os.path.isfile(entry):  # noqa: PTH113
             yield Source(entry.path, problem="not a regular file")
@@ -91,7 +92,7 @@ def _in_file(path: str, only_ham: bool) -> Iterator[Source]:
     try:
         with open(path, "rb") as file:  # noqa: PTH123
             opening = file.peek(_OPENING_BYTES)
-            if file.seekable() and not opening.startswith(_GZIP) and not mbox.is_mbox(without_lead(opening)):
+            if file.seekable() and not opening.startswith(GZIP) and not mbox.is_mbox(without_lead(opening)):
                 yield Source(path)
             else:
                 yield from _in_stream(path, file, only_ham)
@@ -101,11 +102,10 @@ def _in_file(path: str, only_ham: bool) -> Iterator[Source]:
 
 def _in_stream(name: str, stream: BufferedIOBase, only_ham: bool) -> Iterator[Source]:
     opening = stream.read(_OPENING_BYTES)
-    if not opening.startswith(_GZIP):
+    if not opening.startswith(GZIP):
         yield from _in_content(name, opening, stream, only_ham)
         return
     import gzip
-    import zlib
 
     try:
         with gzip.GzipFile(fileobj=_Rewound(opening, stream), mode="rb") as unpacked:  # type: ignore[call-overload]
@@ -127,7 +127,7 @@ class _Rewound:
 
 def _in_content(name: str, opening: bytes, stream: BufferedIOBase, only_ham: bool) -> Iterator[Source]:
     if not mbox.is_mbox(without_lead(opening)):
-        yield Source(name, opening + stream.read())
+        yield Source(name, opening + stream.read(MAX_MESSAGE_BYTES))
         return
     messages = mbox.messages(without_lead(opening), stream)
     leading = list(itertools.islice(messages, 2))
@@ -140,9 +140,11 @@ def _in_content(name: str, opening: bytes, stream: BufferedIOBase, only_ham: boo
 
 
 def _is_discarded(content: bytes, only_ham: bool) -> bool:
-    """Whether Thunderbird has deleted it but not yet compacted, or Gmail had it in a folder that is not ham."""
+    """Whether it is a server's own record, deleted in Thunderbird, or kept by Gmail in a folder that is not ham."""
     blank = _HEADER_END.search(content)
     header = content[: blank.start() + 1] if blank else content
+    if b"\nX-IMAP: " in header and b"FOLDER INTERNAL DATA" in header:
+        return True
     status = b"X-Mozilla-Status: " in header and _MOZILLA_STATUS.search(header)
     if status and int(status[1], 16) & _MOZILLA_EXPUNGED:
         return True
@@ -160,7 +162,9 @@ def read_index(path: str | Path) -> list[tuple[Literal["ham", "spam"], Source]]:
     try:
         text = without_lead(Path(path).read_bytes())
     except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}; name an index: a file of `spam PATH` or `ham PATH` lines") from None
+        raise UsageError(
+            f"{path}: {error.strerror}; name an index: a file of `spam PATH` or `ham PATH` lines"
+        ) from None
     folder = os.path.dirname(path)  # noqa: PTH120
     entries: list[tuple[Literal["ham", "spam"], Source]] = []
     for number, line in enumerate(text.splitlines(), 1):

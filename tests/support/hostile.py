@@ -44,8 +44,8 @@ def _encoded(piece, encoding):
 
 def _nested(size):
     levels = range(min(size // 80, 100_000))
-    opening = b"".join(b"Content-Type: multipart/mixed; boundary=b%d\r\n\r\n--b%d\r\n" % (n, n) for n in levels)
-    closing = b"".join(b"\r\n--b%d--" % n for n in reversed(levels[:10_000]))
+    opening = b"".join(b"Content-Type: multipart/mixed; boundary=b%d_\r\n\r\n--b%d_\r\n" % (n, n) for n in levels)
+    closing = b"".join(b"\r\n--b%d_--" % n for n in reversed(levels[:10_000]))
     return _TOP + opening + b"Content-Type: text/plain\r\n\r\n" + b" " * (size - 80 * len(levels)) + SECRET + closing
 
 
@@ -111,7 +111,7 @@ HOSTILE = {
     "bad GB2312": _text(b"\x81\x30\xff", b"plain; charset=gb2312", end=b"   "),
     "bad Windows-1253": _text(b"\xaa", b"html; charset=windows-1253"),
     "bad UTF-7": _text(b"+\xff", b"plain; charset=utf-7"),
-    "bad base64": _encoded(b"Q=*Q", b"base64"),
+    "bad base64": _encoded(b"Q*Q=", b"base64"),
     "base64 blanks": _encoded(b"ICAg" * 19 + b"\r\n", b"base64"),
     "bad quoted-printable": _encoded(b"=\r\n=Z==", b"quoted-printable"),
     "unclosed tags": _html(b"<b>"),

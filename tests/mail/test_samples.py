@@ -1,0 +1,59 @@
+"""Real mail of every shape, with the standard library as the oracle."""
+
+import email
+import email.policy
+
+import pytest
+
+from spamd.mail.reader import read
+from tests.fuzz.checks import check_message
+
+pytestmark = pytest.mark.corpora
+
+
+def parts_of(part):
+    """The standard library also splits delivery reports and the like, which hold no message."""
+    yield part
+    is_message = part.get_content_type() in ("message/rfc822", "message/global")
+    if part.is_multipart() and (part.get_content_maintype() == "multipart" or is_message):
+        if part.get("content-transfer-encoding", "").lower() != "base64" or not is_message:
+            for child in part.get_payload():
+                yield from parts_of(child)
+
+
+def differences(raw):
+    ours, oracle = read(raw), email.message_from_bytes(raw, policy=email.policy.default)
+    parts = list(parts_of(oracle))
+    subject = " ".join(str(oracle.get("subject", "")).split())
+    if ours.subject != subject and "\ufffd" not in subject:  # we know more charsets
+        yield "subject"
+    if [part.content_type for part in ours.parts] != [part.get_content_type() for part in parts]:
+        yield "types"
+        return
+    for mine, theirs in zip(ours.parts, parts, strict=True):
+        if mine.filename.strip() != (name := theirs.get_filename("")) and "\ufffd" not in name:
+            yield "file name"
+    if all(part.get_content_type() != "multipart/alternative" for part in parts):
+        for part in parts:
+            if part.get_content_type() == "text/plain" and not part.is_attachment() and part.get_content_charset():
+                text = part.get_payload(decode=True).decode(_codec(part), "replace")
+                if any(word not in ours.text for word in text.split()[:50] if "\ufffd" not in word):
+                    yield "text"
+
+
+def _codec(part):
+    return {"iso-8859-1": "cp1252", "ks_c_5601-1987": "cp949", "x-unknown": "ascii"}.get(
+        label := part.get_content_charset(), label
+    )
+
+
+def test_every_sample_reads_as_the_standard_library_reads_it(corpus):
+    folder = corpus("mime-samples")
+    files = sorted(folder.rglob("*.eml"))
+    assert len(files) > 150
+    found = {}
+    for file in files:
+        check_message(file.read_bytes())
+        if different := set(differences(file.read_bytes())):
+            found[str(file.relative_to(folder))] = different
+    assert found == {}
