@@ -45,7 +45,7 @@ class Extractor:
         headers = self._header_filter.evidence(message.headers, route.place)
         first = dict(reversed(headers))
         read_prose(message, sheet, settings.negation)
-        read_route(route, message.headers, first.get(b"date", b""), sheet)
+        read_route(route, first.get(b"date", b""), sheet)
         read_links(message, read_senders(first, route, sheet), sheet)
         read_headers(headers, sheet)
         read_parts(message, sheet)

@@ -20,6 +20,7 @@ _BASE = 0x9E3779B97F4A7C15
 _PAIR = np.uint64(0xD6E8FEB86659FD93)
 _SPREAD = np.uint64(0xFF51AFD7ED558CCD)
 
+_HALF, _LOWEST, _ROOM = map(np.uint64, (32, LEXICON_BUCKETS, FIRST_SIGNAL_BUCKET - LEXICON_BUCKETS))
 _ASCII_KINDS = bytes((alphabet.traits_of(np.arange(128, dtype=np.uint32)) & (IN_WORD | ALONE)).tolist()).ljust(256)
 
 
@@ -27,16 +28,17 @@ class Words(NamedTuple):
     """The words of some texts, in order."""
 
     text: str  # the texts, joined and in lower case
-    starts: Positions
-    ends: Positions
+    before: Positions  # the place in `text` just before each word
+    last: Positions
     hashes: Hashes
-    owners: Positions  # which of the texts each is from
+    edges: Positions  # the number of each text's first word, and then of all words
 
     def spelled(self) -> tuple[list[str], list[str]]:
         """Each word, and each with the next: joined by a space if anything stood between them."""
-        starts, ends = self.starts.tolist(), self.ends.tolist()
+        starts, ends = (self.before + 1).tolist(), (self.last + 1).tolist()
         words = [self.text[start:end] for start, end in zip(starts, ends, strict=True)]
-        return words, [words[at] + " " * (ends[at] < starts[at + 1]) + words[at + 1] for at in range(len(words) - 1)]
+        pairs = [words[at] + " " * (ends[at] < starts[at + 1]) + words[at + 1] for at in range(len(words) - 1)]
+        return words, pairs + words[-1:]
 
 
 def find_words(texts: Sequence[str]) -> Words:
@@ -54,13 +56,17 @@ def find_words(texts: Sequence[str]) -> Words:
     powers, inverses = _powers(len(text).bit_length())
     sums = (codes * powers[: len(text)]).cumsum()
     hashes = (sums[last] - sums[before]) * inverses[before]
-    firsts = before.searchsorted([0, *accumulate([len(each) + 1 for each in texts])])
-    return Words(text, before + 1, last + 1, hashes, np.arange(len(texts)).repeat(firsts[1:] - firsts[:-1]))
+    edges = before.searchsorted([0, *accumulate([len(each) + 1 for each in texts])])
+    return Words(text, before, last, hashes, edges)
 
 
-def pairs_of(hashes: Hashes) -> Hashes:
-    """The hash of each word with the next."""
-    return hashes[:-1] * _PAIR + hashes[1:]
+def with_pairs(hashes: Hashes) -> Hashes:
+    """Two rows: the hash of each word, and of it with the next. The last word's pair means nothing."""
+    both = np.empty((2, len(hashes)), np.uint64)
+    both[0] = hashes
+    np.multiply(hashes, _PAIR, out=both[1])
+    both[1, :-1] += hashes[1:]
+    return both
 
 
 def grams_of(data: bytes, size: int) -> Hashes:
@@ -70,8 +76,8 @@ def grams_of(data: bytes, size: int) -> Hashes:
 
 
 def buckets_of(hashes: Hashes) -> Hashes:
-    """Spreads hashes over the table, above the buckets that are kept for the lexicon."""
-    return ((hashes * _SPREAD >> 32) * (FIRST_SIGNAL_BUCKET - LEXICON_BUCKETS) >> 32) + LEXICON_BUCKETS
+    """Spreads hashes over the table, between the buckets that are kept for the lexicon and for signals."""
+    return ((hashes * _SPREAD >> _HALF) * _ROOM >> _HALF) + _LOWEST
 
 
 @cache

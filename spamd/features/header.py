@@ -1,8 +1,6 @@
 """The words of the headers, and the shape of a message: which headers in what order, and which parts."""
 
-import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from spamd.features.folding import fold
 from spamd.features.sheet import Sheet
@@ -11,14 +9,13 @@ from spamd.mail.message import Field, Message
 
 _MOST_HEADERS = 50
 _VALUE_BYTES = 100
+_NAMES_BYTES = 1000
 _MOST_PARTS = 20
 _NAME_CHARACTERS = 60
 
-_WHO = frozenset((b"from", b"to", b"cc", b"reply-to", b"sender"))
 _READ_ELSEWHERE = frozenset((b"subject", b"date"))
 # Anyone can write a verifier's headers; `authentication` reads the ones that can be trusted.
 _NO_EVIDENCE = ("received", "received-spf", "authentication-results", "arc-authentication-results")
-_SHAPES = bytes.maketrans(bytes(range(48, 58)), b"9" * 10)
 _RUNNABLE = frozenset("exe scr com pif bat cmd vbs js jar lnk msi hta iso img ps1 wsf docm xlsm".split())
 
 
@@ -39,16 +36,16 @@ class HeaderFilter:
 
 
 def read_headers(headers: list[Field], sheet: Sheet) -> None:
-    before = "the top"
-    for name, value in headers[:_MOST_HEADERS]:
+    del headers[_MOST_HEADERS:]
+    for name, value in headers:
         if name not in _READ_ELSEWHERE:
-            is_plain = value.isascii() and b"=?" not in value
-            text = value[:_VALUE_BYTES].decode() if is_plain else fold(decoded(value[: 4 * _VALUE_BYTES])).text
-            sheet.words("headers", text[:_VALUE_BYTES], name)
-        label = name.decode("latin-1")
-        sheet.fact("shape", f"header {label}")
-        sheet.fact("shape", f"header {label} after {before}")
-        before = label
+            text = value[:_VALUE_BYTES].decode("latin-1")
+            if "=?" in text or not text.isascii():
+                text = fold(decoded(value[: 4 * _VALUE_BYTES])).text[:_VALUE_BYTES]
+            sheet.words("headers", text, name)
+    # Each name as one word, so that the pairs tell their order.
+    names = b" ".join([name for name, _ in headers])[:_NAMES_BYTES].replace(b"-", b"_")
+    sheet.words("shape", names.decode("latin-1"), b"header")
 
 
 def read_parts(message: Message, sheet: Sheet) -> None:

@@ -1,16 +1,16 @@
 """Phrases that are known to be spammy before anything is learned: the shipped ones, and the admin's."""
 
-from collections.abc import Sequence
+from bisect import bisect
 from pathlib import Path
-from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spamd.buckets import LEXICON_BUCKETS
 from spamd.config.values import read_text
 from spamd.errors import UsageError
 from spamd.features.folding import fold
-from spamd.features.hashing import Hashes, Words, find_words, pairs_of
+from spamd.features.hashing import Hashes, find_words, with_pairs
 
 SHIPPED = Path(__file__).with_name("lexicon.txt")
 _SIEVE_BITS = 16  # a few thousand phrases leave it nearly empty
@@ -28,8 +28,7 @@ class Lexicon:
         ]
         folded = fold("\n".join(line for _, _, line in lines)).text.split("\n")
         words = find_words(folded)
-        hashes, pairs = words.hashes.tolist(), pairs_of(words.hashes).tolist()
-        edges = words.owners.searchsorted(np.arange(len(lines) + 1)).tolist()
+        (hashes, pairs), edges = with_pairs(words.hashes).tolist(), words.edges.tolist()
         # By the hash of a phrase's only word, or of its first pair: the hashes of all its words, and its text.
         self._by_opening: dict[int, list[tuple[list[int], str]]] = {}
         for (file, number, line), text, start, end in zip(lines, folded, edges, edges[1:], strict=False):
@@ -40,19 +39,18 @@ class Lexicon:
         self._sieve = np.zeros(1 << _SIEVE_BITS, np.bool_)
         self._sieve[_mesh(np.array(list(self._by_opening), np.uint64))] = True
 
-    def find(self, words: Words, pairs: Hashes, searched: Sequence[bool]) -> dict[str, int]:
-        """The phrases in those texts that are to be `searched`, each with its bucket."""
+    def find(self, both: Hashes, edges: list[int]) -> dict[str, int]:
+        """Each phrase with its bucket. `both` is from `with_pairs`; no phrase reaches over one of the `edges`."""
         found = {}
-        openings = np.concatenate((words.hashes, pairs))
-        places = self._sieve.take(_mesh(openings)).nonzero()[0]
-        for place, opening in zip(places.tolist(), openings[places].tolist(), strict=True):
-            for hashes, text in self._by_opening.get(opening, ()):
-                start = place % len(words.hashes)
-                end, owner = start + len(hashes), words.owners[start]
-                if searched[owner] and words.hashes[start:end].tolist() == hashes and words.owners[end - 1] == owner:
-                    found[text] = crc32(repr(hashes).encode()) % LEXICON_BUCKETS
+        count = edges[-1]
+        for place in self._sieve.take(_mesh(both[:, :count])).ravel().nonzero()[0].tolist():
+            row, start = divmod(place, count)
+            for hashes, text in self._by_opening.get(both.item(row, start), ()):
+                end = start + len(hashes)
+                if both[0, start:end].tolist() == hashes and end <= edges[bisect(edges, start)]:
+                    found[text] = (sum(hashes) >> 32) % LEXICON_BUCKETS
         return found
 
 
-def _mesh(hashes: Hashes) -> np.typing.NDArray[np.int64]:
-    return (hashes >> (64 - _SIEVE_BITS)).view(np.int64)
+def _mesh(hashes: Hashes) -> NDArray[np.int64]:
+    return (hashes >> np.uint64(64 - _SIEVE_BITS)).view(np.int64)

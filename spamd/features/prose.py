@@ -10,15 +10,14 @@ from spamd.features.negation import mark_negation
 from spamd.features.sheet import Sheet
 from spamd.mail.message import Message
 
-# Reading further found no more spam in the public corpora.
 SUBJECT_CHARACTERS = 200
-OPENING_WORDS = 300
-ENDING_WORDS = 100
-ASIDE_WORDS = 60  # of hidden text and of word lists
-_STYLE_BYTES = 2000
-_LONG_WORD = 8  # characters; bounds the text that so many words may take up
-
+# About 300 and 100 words. Reading further caught no more spam in the public corpora.
+OPENING_CHARACTERS = 1900
+ENDING_CHARACTERS = 640
+ASIDE_CHARACTERS = 400  # of hidden text and of word lists
 LIST_WORDS = 60  # a longer run without punctuation is no sentence
+_LIST_BYTES = 4 * LIST_WORDS  # a shorter clause is not worth counting
+_GRAM_BYTES = 60
 
 _AS_CLAUSES = bytes.maketrans(b",:;!?\t\n\r\f\v", b".....     ")
 _AS_SHAPES = bytes.maketrans(
@@ -31,20 +30,21 @@ def read_prose(message: Message, sheet: Sheet, negation: bool) -> None:
     subject, subject_signals = fold(message.subject[: 4 * SUBJECT_CHARACTERS])
     subject = subject[:SUBJECT_CHARACTERS]
     text, text_signals = fold(message.text)
-    text, lists = without_word_lists(text)
-    opening, ending = _opening(text, OPENING_WORDS), _ending(text, ENDING_WORDS)
-    _read_style(subject, text, sheet)
+    text, lists = without_word_lists(text.strip())
+    opening, ending = _edges(text)
+    _read_style(subject, opening, len(text), sheet)
     if negation:
         subject, opening, ending = map(mark_negation, (subject, opening, ending))
-    sheet.words("subject", subject)
-    sheet.words("body", subject)
+    sheet.words("body", subject)  # what a word means in the text, it means here too
     sheet.words("body", opening)
     sheet.words("ending", ending)
     if lists:
-        sheet.words("aside", _opening(lists, ASIDE_WORDS), b"listed")
+        sheet.words("aside", lists[:ASIDE_CHARACTERS], b"listed")
         sheet.signal("style", "a long run of words without punctuation")
+    sheet.phrases()
+    sheet.words("subject", subject)
     if message.hidden:
-        sheet.words("aside", _opening(fold(message.hidden).text, ASIDE_WORDS), b"hidden")
+        sheet.words("aside", fold(message.hidden[:ASIDE_CHARACTERS]).text, b"hidden")
     for name in subject_signals:
         sheet.signal("subject", f"subject: {name}")
     for name in text_signals:
@@ -58,48 +58,56 @@ def without_word_lists(text: str) -> tuple[str, str]:
     """
     data = text.encode(errors="replace")
     clauses = data.translate(_AS_CLAUSES).split(b". ")
-    if max(map(len, clauses)) < 4 * LIST_WORDS:
+    if max(map(len, clauses)) < _LIST_BYTES:
         return text, ""
     sentences, lists, start = [], [], 0
     for clause in clauses:
         end = start + len(clause) + 2
-        if len(clause) < 4 * LIST_WORDS:
+        if len(clause) < _LIST_BYTES:
             sentences.append(data[start:end])
         else:
             for piece in re.split(rb"(\n\s*\n)", data[start:end]):
                 (lists if len(piece.split(None, LIST_WORDS)) > LIST_WORDS else sentences).append(piece)
         start = end
-    rest = b"".join(sentences).decode()
-    return (rest, b" ".join(lists).decode()) if rest.strip() else (text, "")
+    rest = b"".join(sentences).strip().decode() if lists else ""
+    return (rest, b" ".join(lists).decode()) if rest else (text, "")
 
 
-def _opening(text: str, count: int) -> str:
-    words = text.split(None, count)[:count]
-    return " ".join(words)[: _characters(text, words, count)]
+def _edges(text: str) -> tuple[str, str]:
+    """The opening and the ending. They overlap in a short text, all of which then counts double."""
+    opening, ending = text[:OPENING_CHARACTERS], text[-ENDING_CHARACTERS:]
+    if len(text) > ENDING_CHARACTERS and (_is_sparse(opening) or _is_sparse(ending)):
+        text = " ".join(text.split())
+        opening, ending = text[:OPENING_CHARACTERS], text[-ENDING_CHARACTERS:]
+    if not opening.isascii() and len(opening.encode()) > 2 * len(opening):  # a script in which each character is a word
+        return opening[: OPENING_CHARACTERS // 4], ending[-ENDING_CHARACTERS // 4 :]
+    return opening, ending
 
 
-def _ending(text: str, count: int) -> str:
-    words = text.rsplit(None, count)[-count:]
-    return " ".join(words)[-_characters(text, words, count) :]
+def _is_sparse(text: str) -> bool:
+    """Whether white space takes up the room of the words, judged by every seventh character."""
+    sample = text[::7]
+    return len("".join(sample.split())) * 3 < len(sample) * 2
 
 
-def _characters(text: str, words: list[str], count: int) -> int:
-    """How many hold about `count` words. In a script without spaces, each character is a word."""
-    is_spaceless = not text.isascii() and len((joined := "".join(words)).encode()) > 2 * len(joined)
-    return count * 3 // 2 if is_spaceless else count * _LONG_WORD
-
-
-def _read_style(subject: str, text: str, sheet: Sheet) -> None:
+def _read_style(subject: str, opening: str, length: int, sheet: Sheet) -> None:
     """Shouting; and case, digits, punctuation and layout, for which "Call 555 NOW!!" reads as "Aa 9 A!"."""
-    sheet.grams("subject", subject.encode(), 4)
+    data = subject.encode()
+    sheet.grams("subject", data[:_GRAM_BYTES], 4)
+    sheet.grams("style", b"[[[%s]]]" % _squeezed(data.translate(_AS_SHAPES)), 4)
     if subject.isupper():
         sheet.signal("subject", "all-caps subject")
-    elif not subject:
-        sheet.signal("subject", "no subject")
-    shapes = text.lstrip()[:_STYLE_BYTES].encode()[:_STYLE_BYTES].rstrip().translate(_AS_SHAPES)
-    if shapes.count(b"A") > shapes.count(b"a") + 20:
+    shapes = opening.encode().translate(_AS_SHAPES)
+    sheet.grams("style", _squeezed(shapes), 6)
+    sheet.signal("style", f"text shorter than {1 << length.bit_length()} characters")
+    sample = shapes[::3]
+    if sample.count(b"A") > sample.count(b"a") + 5:
         sheet.signal("style", "text mostly in capitals")
-    if b"!!!" in shapes:
+    if "!" in opening and "!!!" in opening:
         sheet.signal("style", "a row of exclamation marks")
-    codes = np.frombuffer(b"\0" + shapes, np.uint8)
-    sheet.grams("style", codes[1:][codes[1:] != codes[:-1]].tobytes(), 6)
+
+
+def _squeezed(data: bytes) -> bytes:
+    """Each run of one byte as that byte."""
+    codes = np.frombuffer(data, np.uint8)
+    return codes.take((codes[1:] != codes[:-1]).nonzero()[0]).tobytes() + data[-1:]

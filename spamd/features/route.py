@@ -4,8 +4,10 @@ Hops inside the site say nothing about a message, and differ between old mailbox
 """
 
 import re
-from collections.abc import Sequence
+from bisect import bisect
+from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import lru_cache
 from socket import AF_INET6, inet_ntop, inet_pton
 from typing import NamedTuple
 
@@ -17,41 +19,66 @@ from spamd.mail.message import Field
 
 MOST_HOPS = 6  # are read
 _MOST_LINES = 30  # are searched for them; mail servers take so many for a loop
-_HOP_BYTES = 400
-_PART_CHARACTERS = 90
+_HOP_BYTES = 1200  # a line with the longest names and a note on TLS
+_READ_BYTES = 160  # of each line, as words
+_NAME_CHARACTERS = 80
+_KEPT_CLIENTS = 2048  # most mail comes through the same few hosts
 
 _CLAIMED = re.compile(r"[ (][eh][eh]lo[ =]([^ )]*)")  # as Exim and qmail quote the greeting
 _NUMBERED = re.compile(r"\d[-.x_]\d+[-.x_]\d|\d{6}")
 _DATE = re.compile(rb"(\d\d?) +([A-Za-z]{3}) +(\d{4}) +(\d\d?):(\d\d)(?::\d\d)? *(?:([+-]\d\d)(\d\d))?")
 _MONTHS = {name: number for number, name in enumerate(b"jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}
-_DELAYS = (
-    (-1440, "dated days after it arrived"),
-    (-20, "dated hours after it arrived"),
-    (20, "dated when it arrived"),
-    (1440, "dated hours before it arrived"),
-)
+_DELAY_MINUTES = (-1440, -20, 20, 1440)
+_DELAYS = tuple(f"dated {when} it arrived" for when in ("days after", "after", "when", "before", "days before"))
 
 
-class Hop(NamedTuple):
-    """One Received line, in lower case."""
+class Client(NamedTuple):
+    """What one Received line says of the host that handed the message over, in lower case."""
 
-    address: str  # of the client; "" unless it is a public one
-    helo: str
-    reverse_name: str
-    server: str  # what follows "by", but for the time
+    address: str = ""  # "" unless it is a public one
+    helo: str = ""
+    reverse_name: str = ""
+    is_site_mate: bool = False  # its reverse name is of the receiving server's own domain
+    facts: tuple[str, ...] = ()
+    traits: tuple[str, ...] = ()
 
 
 class Route(NamedTuple):
-    hops: list[Hop]  # from the one that entered the site, back in time
-    place: int = 0  # of that one's line among the headers; the site itself wrote what is above it
-    sender: str = ""  # of the envelope, if the message reached spamd from outside
+    hops: list[tuple[Client, bytes]]  # each with its line; from the one that entered the site, back in time
+    place: int  # of that one's line among the headers; the site itself wrote what is above it
+    sender: str  # of the envelope, if the message reached spamd from outside
 
 
-def parse_hop(line: bytes) -> Hop:
-    text = " ".join(line[:_HOP_BYTES].decode("latin-1").lower().split())
-    text = text.rpartition(";")[0] or text
+def route_of(headers: Sequence[Field], site: tuple[Network, ...]) -> Route:
+    hops: list[tuple[Client, bytes]] = []
+    place, sender, is_settled = 0, "", False
+    for at in [at for at, (name, _) in enumerate(headers) if name == b"received"][:_MOST_LINES]:
+        line = headers[at][1][:_HOP_BYTES]
+        client = _client_of(line.partition(b" id ")[0].partition(b";")[0])
+        if not is_settled and client.address and not (site and in_networks(client.address, site)):
+            is_settled = bool(hops) and not _is_inside(*hops[0], client)
+            if not is_settled:
+                hops, place = [], at
+                if at == 0 and b"(spamd)" in line:
+                    sender = headers[0][1].partition(b"(envelope-from <")[2].partition(b">")[0].decode("latin-1")
+        elif not hops:
+            continue
+        hops.append((client, line))
+        if is_settled and len(hops) >= MOST_HOPS:
+            break
+    return Route(hops[:MOST_HOPS], place, sender)
+
+
+def _is_inside(client: Client, line: bytes, earlier: Client) -> bool:
+    """Whether what seemed the entry lay between two of the site's servers, or was our copy of the earlier hop."""
+    return client.is_site_mate or (client.address == earlier.address and b"(spamd)" in line)
+
+
+@lru_cache(maxsize=_KEPT_CLIENTS)
+def _client_of(line: bytes) -> Client:
+    text = " ".join(line.decode("latin-1").lower().split())
     if not text.startswith("from "):
-        return Hop("", "", "", text.removeprefix("by "))
+        return Client()
     helo, _, rest = text[5:].partition(" ")
     seen, _, server = f" {rest}".partition(" by ")
     if "lo" in seen and (claimed := _CLAIMED.search(seen)):
@@ -59,68 +86,48 @@ def parse_hop(line: bytes) -> Hop:
     else:
         name = seen[2:].partition("[")[0].rpartition("@")[2].strip() if "[" in seen else ""
     name = name.rstrip(".") if "." in name and "[" not in name else ""
-    return Hop(trace.outside_client(line).decode(), helo, name, server)
+    if not (address := trace.outside_client(line).decode()):
+        return Client("", helo, name)
+    is_site_mate = site_of(name) == site_of(server.partition(" ")[0]) != ""
+    facts = tuple([f"network {network}" for network in networks_of(address)])
+    return Client(address, helo, name, is_site_mate, facts, tuple(_traits(helo, name)))
 
 
-def route_of(headers: Sequence[Field], site: tuple[Network, ...]) -> Route:
-    hops: list[Hop] = []
-    place, sender, is_open = 0, "", True
-    for at in [at for at, (name, _) in enumerate(headers) if name == b"received"][:_MOST_LINES]:
-        line = headers[at][1]
-        if not hops and (b"[127.0.0.1]" in line.partition(b"by ")[0].partition(b"(")[2]):
-            continue  # the commonest inner hop, found cheaply
-        hop = parse_hop(line)
-        is_outside = hop.address and not (site and in_networks(hop.address, site))
-        if hops and not (is_outside and is_open and _follows_entry(hop, hops)):
-            hops.append(hop)
-            is_open = is_open and not is_outside
-            if len(hops) == MOST_HOPS:
-                break
-        elif is_outside:
-            hops, place = [hop], at
-            if at == 0 and trace.OURS.search(line):
-                sender = line.partition(b"(envelope-from <")[2].partition(b">")[0].decode("latin-1")
-    return Route(hops, place, sender)
+def _traits(helo: str, reverse_name: str) -> Iterator[str]:
+    if not reverse_name:
+        yield "has no reverse name"
+    elif helo == reverse_name:
+        yield "greets with its reverse name"
+    elif site_of(helo) != site_of(reverse_name):
+        yield "greets with another domain than its own"
+    if helo.endswith(("]", *"0123456789")) and ("." in helo or ":" in helo):
+        yield "greets with an address"
+    elif "." not in helo:
+        yield "greets without a domain"
+    if _NUMBERED.search(reverse_name):
+        yield "has a numbered name, as home lines do"
 
 
-def _follows_entry(hop: Hop, hops: list[Hop]) -> bool:
-    """Whether what seemed the entry into the site was our copy of this hop, or lay between two of its servers."""
-    entry = hops[0]
-    is_copy = len(hops) == 1 and hop.address == entry.address and "(spamd)" in entry.server
-    return is_copy or site_of(entry.reverse_name) == site_of(entry.server.partition(" ")[0]) != ""
-
-
-def read_route(route: Route, headers: Sequence[Field], written: bytes, sheet: Sheet) -> None:
+def read_route(route: Route, written: bytes, sheet: Sheet) -> None:
     """`written` is the Date header."""
     sheet.signal("shape", f"hops from outside: {len(route.hops)}")
-    for number, hop in enumerate(route.hops):
-        client = f"{hop.helo[:_PART_CHARACTERS]} {hop.reverse_name[-_PART_CHARACTERS:]} {hop.address}"
-        # How the site's own server words its line says nothing about the sender.
-        server = hop.server[:_PART_CHARACTERS] if number else hop.server.partition(" for ")[2][:_PART_CHARACTERS]
-        sheet.words("route", f"{client} {server}")
-        if hop.address:
-            for network in networks_of(hop.address):
-                sheet.fact("route", f"network {network}")
-            _read_names(hop, "an earlier client" if number else "client", sheet)
-    if route.hops and (arrived := minutes_of(headers[route.place][1])):
-        sent = minutes_of(written)
-        delays = (name for most, name in _DELAYS if sent and arrived - sent <= most)
-        sheet.signal("shape", next(delays, "dated days before it arrived" if sent else "no valid date"))
-
-
-def _read_names(hop: Hop, who: str, sheet: Sheet) -> None:
-    if not hop.reverse_name:
-        sheet.signal("shape", f"{who} has no reverse name")
-    elif hop.helo == hop.reverse_name:
-        sheet.signal("shape", f"{who} greets with its reverse name")
-    elif site_of(hop.helo) != site_of(hop.reverse_name):
-        sheet.signal("shape", f"{who} greets with another domain than its own")
-    if "." not in hop.helo:
-        sheet.signal("shape", f"{who} greets without a domain")
-    elif hop.helo[-1] in "0123456789]":
-        sheet.signal("shape", f"{who} greets with an address")
-    if _NUMBERED.search(hop.reverse_name):
-        sheet.signal("shape", f"{who} has a numbered name, as home lines do")
+    if not route.hops:
+        return
+    (entry, line), *earlier = route.hops
+    # How the site's own server words its line says nothing about the sender, but for the recipient.
+    recipient = line.partition(b"for <")[2].partition(b">")[0][:_NAME_CHARACTERS].decode("latin-1")
+    sheet.words("route", f"{entry.helo[:_NAME_CHARACTERS]} {entry.reverse_name} {entry.address} {recipient}")
+    for _, said in earlier:
+        sheet.words("route", (said.rpartition(b";")[0] or said)[:_READ_BYTES].decode("latin-1"))
+    for client, _ in route.hops:
+        for fact in client.facts:
+            sheet.fact("route", fact)
+        for trait in client.traits:
+            sheet.signal("shape", f"{'the' if client is entry else 'an earlier'} client {trait}")
+    if (arrived := minutes_of(line)) and (sent := minutes_of(written)):
+        sheet.signal("shape", _DELAYS[bisect(_DELAY_MINUTES, arrived - sent)])
+    elif arrived:
+        sheet.signal("shape", "no valid date")
 
 
 def networks_of(address: str) -> tuple[str, ...]:
@@ -136,7 +143,7 @@ def networks_of(address: str) -> tuple[str, ...]:
 
 
 def minutes_of(text: bytes) -> int | None:
-    found = _DATE.search(text[-60:])
+    found = _DATE.search(text.rpartition(b";")[2][:100])
     if not found:
         return None
     day, month, year, hour, minute, zone_hours, zone_minutes = found.groups(b"0")

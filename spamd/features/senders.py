@@ -30,7 +30,7 @@ def read_senders(first: dict[bytes, bytes], route: Route, sheet: Sheet) -> str:
     if site.encode() in first.get(b"message-id", b"").lower():
         sheet.signal("shape", "Message-ID is of From's domain")
     if route.hops:
-        came = any(hop.reverse_name.endswith(site) for hop in route.hops)
+        came = any(client.reverse_name.endswith(site) for client, _ in route.hops)
         sheet.signal("shape", f"{'a' if came else 'no'} hop is of From's domain")
     return site
 
