@@ -201,6 +201,8 @@ class Pages:
         if 38 not in data:
             return text.squeezed(data.decode("utf-8", "replace"))
         words = data.replace(b"&nbsp;", b" ").decode("utf-8", "replace")
+        if len(words) > 2 * text.TEXT_EDGE:
+            words = _without_common_entities(words)
         return text.squeezed(self._unescaped(text.edges(words, 3)))  # an entity takes the room of several characters
 
     def _address(self, target: bytes) -> str:
@@ -217,6 +219,17 @@ class Pages:
         self._entities_left -= len(pieces) // 2
         pieces[1::2] = map(text.character, pieces[1::2])
         return "".join(pieces)
+
+
+def _without_common_entities(words: str) -> str:
+    """Padding repeats a few entities. Each is replaced everywhere at once, and so escapes the limit on entities."""
+    for fifth in range(1, 5):
+        if words.count("&") < MAX_ENTITIES // 6:
+            break
+        found = _ENTITY.search(words, at := len(words) * fifth // 5, at + 100)
+        if found and found[0][-1] == ";" and "&" not in (character := text.character(found[0])):
+            words = words.replace(found[0], character)
+    return words
 
 
 def _is_markup(tag: Tag) -> bool:

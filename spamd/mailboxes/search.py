@@ -80,7 +80,7 @@ def _in_folder(path: str, only_ham: bool, seen: set[tuple[int, int]]) -> Iterato
             continue
         elif not os.path.isfile(entry):  # noqa: PTH113
             yield Source(entry.path, problem="not a regular file")
-        elif name + ".msf" not in names or entry.stat().st_size:  # Thunderbird keeps a file for an empty folder
+        elif names.isdisjoint((name + ".msf", ".imap")) or entry.stat().st_size:  # else it is an empty mbox folder
             yield from _in_file(entry.path, only_ham)
 
 
@@ -174,7 +174,9 @@ def read_index(path: str | Path) -> list[tuple[Literal["ham", "spam"], Source]]:
         label = words[0].lower()
         if len(words) < 2 or label not in ("ham", "spam") or "\0" in words[1]:
             raise UsageError(f"{path}:{number}: expected `spam PATH` or `ham PATH`, not {' '.join(words)[:60]!r}")
-        entries.append(("ham" if label == "ham" else "spam", Source(os.path.join(folder, words[1]))))  # noqa: PTH118
+        name = words[1].removeprefix('"').removesuffix('"')
+        name = name if "/" in name else name.replace("\\", "/")  # as Windows writes a path
+        entries.append(("ham" if label == "ham" else "spam", Source(os.path.join(folder, name))))  # noqa: PTH118
     if not entries:
         raise UsageError(f"{path}: lists no messages; write one `spam PATH` or `ham PATH` a line")
     return entries

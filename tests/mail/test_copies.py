@@ -89,14 +89,19 @@ def test_the_digest_tells_apart_messages_with_one_id():
 
 
 def test_the_digest_is_as_stored_models_have_it():
-    assert digest(TOP + b"Date: Mon, 4 Jan 2027 10:00:00 +0000\r\n\r\nSee you at noon.\r\n").hex() == "353f29d3051269c5a349fb183a66309b"
-    assert digest(b"Subject: =?utf-8?q?=5BSPAM=5D_caf=C3=A9?=\n\n" + b"a word\n" * 50_000).hex() == "debf8d063ed96569f875a89ff5b5a8bb"
+    assert (
+        digest(TOP + b"Date: Mon, 4 Jan 2027 10:00:00 +0000\r\n\r\nSee you at noon.\r\n").hex()
+        == "353f29d3051269c5a349fb183a66309b"
+    )
+    assert (
+        digest(b"Subject: =?utf-8?q?=5BSPAM=5D_caf=C3=A9?=\n\n" + b"a word\n" * 50_000).hex()
+        == "debf8d063ed96569f875a89ff5b5a8bb"
+    )
 
 
 @pytest.mark.parametrize(
     "name",
-    "X-Spam X-Spam-Report X-Spamd-Result X-Rspamd-Queue-Id X-Virus-Scanned X-Amavis-Alert X-Bogosity X-DSPAM-Result"
-    " X-CRM114-Status X-Example-MailScanner-SpamCheck X-Mozilla-Status X-Gmail-Labels".split(),
+    ["X-Spam", "X-Spam-Report", "X-Spamd-Result", "X-Rspamd-Queue-Id", "X-Virus-Scanned", "X-Amavis-Alert", "X-Bogosity", "X-DSPAM-Result", "X-CRM114-Status", "X-Example-MailScanner-SpamCheck", "X-Mozilla-Status", "X-Gmail-Labels"],
 )
 def test_other_filters_headers_are_dropped(name):
     assert read(TOP + name.encode() + b": Yes,\r\n really\r\n" + NOTE) == read(TOP + NOTE)

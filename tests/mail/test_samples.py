@@ -10,6 +10,17 @@ from tests.fuzz.checks import check_message
 
 pytestmark = pytest.mark.corpora
 
+WHERE_WE_ARE_MORE_LENIENT = {
+    "mail-parser/legacy/035.eml": {"file name"},  # backslashes in a Windows path
+    "mail-parser/legacy/039.eml": {"file name"},
+    "mail-parser/thirdparty/003.eml": {"text"},  # more than a name in Content-Transfer-Encoding
+    "mikel-mail/attachment_emails/attachment_with_base64_encoded_name.eml": {"file name"},  # no quotes
+    "mikel-mail/attachment_emails/attachment_with_unquoted_name.eml": {"file name"},
+    "mikel-mail/mime_emails/raw_email_with_binary_encoded.eml": {"types"},  # no quotes round a boundary with "="
+    "mikel-mail/mime_emails/raw_email_with_illegal_boundary.eml": {"types"},
+    "mikel-mail/plain_emails/raw_email_bad_time.eml": {"types"},
+}
+
 
 def parts_of(part):
     """The standard library also splits delivery reports and the like, which hold no message."""
@@ -56,4 +67,4 @@ def test_every_sample_reads_as_the_standard_library_reads_it(corpus):
         check_message(file.read_bytes())
         if different := set(differences(file.read_bytes())):
             found[str(file.relative_to(folder))] = different
-    assert found == {}
+    assert found == WHERE_WE_ARE_MORE_LENIENT

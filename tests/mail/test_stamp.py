@@ -1,7 +1,10 @@
+import base64
 import re
 
 import dkim
 import pytest
+from cryptography.hazmat.primitives import serialization as s
+from cryptography.hazmat.primitives.asymmetric import rsa
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -103,11 +106,6 @@ def test_the_subject_is_tagged_once(header, tag, subject):
 
 
 def test_a_dkim_signature_still_verifies():
-    import base64
-
-    from cryptography.hazmat.primitives import serialization as s
-    from cryptography.hazmat.primitives.asymmetric import rsa
-
     key = rsa.generate_private_key(65537, 1024)
     private = key.private_bytes(s.Encoding.PEM, s.PrivateFormat.TraditionalOpenSSL, s.NoEncryption())
     record = b"p=" + base64.b64encode(
