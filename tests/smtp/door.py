@@ -124,3 +124,8 @@ class Door:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+
+def with_crlf(raw):
+    """A file's message as a client sends it."""
+    return re.sub(rb"\r?\n", b"\r\n", raw.removesuffix(b"\n") + b"\n")

@@ -3,7 +3,7 @@
 import socket
 import socketserver
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 from tests.support.system import free_port
@@ -21,6 +21,7 @@ class Delivery:
     mail: bytes = b""  # the whole command, as each of `rcpts`
     rcpts: list = field(default_factory=list)
     data: bytes = b""
+    size: int = 0
     is_tls: bool = False
 
 
@@ -37,7 +38,13 @@ class NextHop:
         self.url = f"smtp://[{host}]:{self.port}" if ":" in host else f"smtp://{host}:{self.port}"
         self.script, self.deliveries, self.commands, self.open = {}, [], [], set()
         self.connections = 0
+        self.keeps_data = True
+        self.processes = nullcontext()
         self._server = None
+
+    def limit_processes(self, number):
+        """As in Postfix, further connections get no greeting until one of these has ended."""
+        self.processes = threading.Semaphore(number)
 
     @property
     def messages(self):
@@ -85,7 +92,7 @@ class _Conversation:
 
     def run(self):
         self.hop.open.add(self)
-        with suppress(OSError):
+        with self.hop.processes, suppress(OSError):
             if self.hop.implicit_tls:
                 self.start_tls()
             self.answer("CONNECT", b"", "220 hop.example.org ESMTP")
@@ -142,7 +149,9 @@ class _Conversation:
         while (line := self.lines.readline()) not in (b".\r\n", b".\n"):
             if not line:
                 raise ConnectionResetError
-            lines.append(line.removeprefix(b"."))
+            delivery.size += len(line)
+            if self.hop.keeps_data:
+                lines.append(line.removeprefix(b"."))
         delivery.data = b"".join(lines)
         self.reset()
         self.answer("END", delivery.data, "250 2.0.0 Queued", lambda: self.hop.deliveries.append(delivery))

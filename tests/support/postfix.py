@@ -6,6 +6,7 @@ import shutil
 import smtplib
 import subprocess
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -112,8 +113,9 @@ class Postfix:
         services = self.folder / "master.cf"
         services.write_text(re.sub(r"(?m)^smtp +inet", f"127.0.0.1:{self.port} inet", services.read_text()))
         master = Path(self.run("postconf", "-hx", "daemon_directory").strip(), "master")
+        starts = self.log().count("daemon started")
         self.process = subprocess.Popen([master, "-d"], env=self._environment, start_new_session=True)
-        wait_for(lambda: "daemon started" in self.log() or self.process.poll() is not None, what="Postfix")
+        wait_for(lambda: self.log().count("daemon started") > starts or self.process.poll() is not None, 60, "Postfix")
         assert self.process.poll() is None and accepts(self.submission_port), self.log()
         return self
 
@@ -139,8 +141,14 @@ class Postfix:
         return sum(len(files) for queue in _QUEUES for _, _, files in os.walk(self.folder / "queue" / queue))
 
     def flush(self):
-        """Tries deferred mail again now, as `postqueue -f` does."""
-        self.run("postkick", "public", "qmgr", "FADI")
+        """Tries deferred mail again, as `postqueue -f` does, until the queue is empty."""
+
+        def is_empty():
+            self.run("postkick", "public", "qmgr", "FADI")
+            time.sleep(1)
+            return not self.queued()
+
+        wait_for(is_empty, 1800, "Postfix's queue")
 
     def client(self, port=None):
         """A stranger's connection to port 25, or to `port`."""
