@@ -6,7 +6,6 @@ client gets a one-line refusal or a closed connection, and keeps its own copy of
 
 import asyncio
 import logging
-import random
 import time
 import zlib
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from spamd.bayes.lesson import Label
 from spamd.config import Config
 from spamd.errors import StoreError
 from spamd.filter.desk import Desk
-from spamd.filter.verdict import Passage
+from spamd.filter.verdict import Passage, new_id
 from spamd.mail.message import Raw
 from spamd.mail.reader import ARRIVING
 from spamd.spamc import replies
@@ -166,7 +165,7 @@ class Exchange(asyncio.Protocol):
             self._telling = asyncio.get_running_loop().create_task(self._tell(self._spool.raw(), lesson_of(request)))
             return
         started, shared, raw = time.perf_counter(), self._shared, self._spool.raw()
-        id, envelope = f"{random.getrandbits(64):016x}", envelope_of(raw)
+        id, envelope = new_id(), envelope_of(raw)
         verdict = shared.desk.scan(raw, envelope, ARRIVING)
         opening, rest = replies.to_scan(request, raw, verdict, id, shared.config.policy.subject_tag)
         self._send(opening, rest)
@@ -184,7 +183,12 @@ class Exchange(asyncio.Protocol):
     def _send(self, opening: bytes, rest: range = range(0)) -> None:
         """The whole reply: `opening`, then those bytes of the message."""
         self._is_listening = False
-        if not self._transport.is_closing():
+        if self._transport.is_closing():
+            return
+        if len(rest) <= BLOCK_BYTES:
+            self._transport.write(opening + self._spool.raw()[rest.start : rest.stop])
+            self._transport.close()
+        else:
             self._transport.write(opening)
             self._unsent = self._blocks(rest)
             self._pump()
