@@ -1,19 +1,21 @@
-"""Naive Bayes whose counts are weighted by surprise: scoring, and the weight of one lesson."""
+"""The filter's Naive Bayes: two tables of counts, smoothing, and a sum of log ratios. `weighing` makes the counts."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spamd.bayes.lesson import LABELS, Lesson
 from spamd.buckets import LEXICON_BUCKETS, TABLE_SIZE, Buckets
 
-Counts = NDArray[np.int32]
+Counts = NDArray[np.int32]  # a row for each bucket: ham, spam
+Floats = NDArray[np.float32]
 
-ONE = 1 << 16  # counts are fixed point, so that undoing is exact; smoothing adds one
-SHARPNESS = 45.0
-STEP = 8.0
-SPAM_LOG_ODDS = 2.0
+ONE = 1 << 14  # counts are fixed point, so that undoing is exact; smoothing adds one
+LEXICON_PRIOR = ONE / 8  # the count of spam that a lexicon phrase starts with
+SHARPNESS = 12.5  # the length of a message's vector of scales
+SMALL_FIELD = 25  # features; a field of fewer has less say than the others
+SPAM_LOG_ODDS = 1.75
+SPAM_SCORE = 5.0  # SpamAssassin's threshold
 
 
 def empty_counts() -> Counts:
@@ -21,34 +23,29 @@ def empty_counts() -> Counts:
 
 
 def to_score(log_odds: float) -> float:
-    return log_odds * 5.0 / SPAM_LOG_ODDS
+    return log_odds * SPAM_SCORE / SPAM_LOG_ODDS
 
 
-def _scales(sizes: tuple[int, ...]) -> list[float]:
-    fields = sum(map(bool, sizes)) or 1
-    return [1 / (fields * math.sqrt(size + 25)) for size in sizes]
+def field_scales(sizes: tuple[int, ...]) -> Floats:
+    """What one feature of each field counts for.
+
+    Fields have about the same say whatever their size, and the squares of all of a message's scales have a fixed sum.
+    So a threshold means the same on two lines as on two hundred.
+    """
+    length = math.sqrt(sum([size / (size + SMALL_FIELD) for size in sizes])) or 1.0
+    return np.array([SHARPNESS / length / math.sqrt(size + SMALL_FIELD) for size in sizes], np.float32)
+
+
+def smoothed(counts: Counts, indices: NDArray[np.integer]) -> Floats:
+    """The rows of these buckets, with smoothing and the lexicon's prior."""
+    rows = counts.take(indices, axis=0).astype(np.float32)
+    rows += ONE
+    rows[:, 1][indices < LEXICON_BUCKETS] += LEXICON_PRIOR
+    return rows
 
 
 def contributions(counts: Counts, buckets: Buckets) -> NDArray[np.float64]:
-    seen = counts.take(buckets.indices, axis=0) + float(ONE)
-    seen[buckets.indices < LEXICON_BUCKETS, 1] += ONE // 8
-    shares: NDArray[np.float64] = np.log(seen[:, 1] / seen[:, 0]) * np.repeat(_scales(buckets.sizes), buckets.sizes)
-    return shares * SHARPNESS
-
-
-def log_odds(counts: Counts, buckets: Buckets) -> float:
-    return float(contributions(counts, buckets).sum())
-
-
-def count(counts: Counts, lesson: Lesson, sign: int) -> None:
-    if lesson.amounts:
-        amounts = np.array(lesson.amounts, np.int32).repeat(lesson.buckets.sizes) * sign
-        np.add.at(counts[:, LABELS.index(lesson.label)], lesson.buckets.indices, amounts)
-
-
-def weigh(counts: Counts, lesson: Lesson, lessons: int) -> None:
-    count(counts, lesson, -1)
-    error = abs((lesson.label == "spam") - (1 + math.tanh(log_odds(counts, lesson.buckets) / 2)) / 2)
-    weight = min(error, 0.5) / math.sqrt(1 + lessons / 1000) * STEP * ONE
-    lesson.amounts = tuple(round(weight * scale) for scale in _scales(lesson.buckets.sizes)) if error > 0.03 else ()
-    count(counts, lesson, +1)
+    """Each feature's part of the log-odds of spam. One that was never counted adds nothing."""
+    rows = smoothed(counts, buckets.indices)
+    parts: Floats = np.log(rows[:, 1] / rows[:, 0]) * field_scales(buckets.sizes).repeat(buckets.sizes)
+    return parts.astype(np.float64)

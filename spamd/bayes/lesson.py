@@ -1,8 +1,11 @@
 """The values that the ledger takes, keeps and answers with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from spamd.buckets import Buckets
 
@@ -42,7 +45,14 @@ class Report(NamedTuple):
 Outcome = Literal["learned", "corrected", "known", "overruled"]
 
 
-@dataclass(slots=True)
+Amounts = NDArray[np.uint16]
+WEIGHTLESS: Amounts = np.empty(0, np.uint16)
+
+_ROW_BYTES = 250  # a row's text with one vote, and its two entries in Redis's hashes
+_VOTE_BYTES = 60
+
+
+@dataclass(slots=True, eq=False)
 class Lesson:
     """A row of the ledger. These fields are all that is stored."""
 
@@ -50,4 +60,10 @@ class Lesson:
     buckets: Buckets
     votes: tuple[Vote, ...]
     label: Label  # what the votes come to
-    amounts: tuple[int, ...]  # what it adds to the label's count of each bucket, field by field; () when weightless
+    amounts: Amounts = field(default_factory=lambda: WEIGHTLESS)  # what it adds to the label's count of each bucket
+    margin: float | None = None  # the log-odds that the other lessons gave its label; None if they needed no lesson
+
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that it takes in Redis."""
+        return 3 * len(self.buckets.indices) + self.amounts.nbytes + _ROW_BYTES + _VOTE_BYTES * (len(self.votes) - 1)

@@ -65,14 +65,15 @@ def run(arguments: Namespace) -> int:
 def _examples(arguments: Namespace, config: Config) -> Iterable[Example]:
     if arguments.index and (arguments.spam or arguments.ham):
         raise UsageError("an INDEX has its own order; give either INDEX, or --spam PATH and --ham PATH")
+    reader = Reader(config, repeats=arguments.method != "adaptive", dated=not arguments.index)
     if arguments.index:
         listed = mailboxes.read_index(Path(arguments.index))
-        return _with_progress(_read(listed, Reader(config, dated=False)), "scoring", len(listed))
+        return _with_progress(_read(listed, reader), "scoring", len(listed))
     if not (arguments.spam and arguments.ham):
         raise UsageError("mail of both kinds is needed; give INDEX, or both --spam PATH and --ham PATH")
     found = {label: mailboxes.find(getattr(arguments, label), label) for label in LABELS}
     labelled = ((label, source) for label, sources in found.items() for source in sources)
-    return _with_progress(by_date(_with_progress(_read(labelled, Reader(config, dated=True)), "reading")), "scoring")
+    return _with_progress(by_date(_with_progress(_read(labelled, reader), "reading")), "scoring")
 
 
 def _read(labelled: Iterable[tuple[Label, Source]], reader: Reader) -> Iterator[Example]:

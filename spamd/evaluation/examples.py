@@ -31,13 +31,18 @@ Example = tuple[Label, Reading | None]  # None for a message that could not be r
 
 
 class Reader:
-    def __init__(self, config: Config, dated: bool) -> None:
-        self._extractor, self._rules, self._dated = Extractor(config.features), Rules(config), dated
+    def __init__(self, config: Config, repeats: bool, dated: bool) -> None:
+        """With `repeats`, the buckets are one field that holds each feature as often as it occurs."""
+        self._extractor, self._rules = Extractor(config.features), Rules(config)
+        self._repeats, self._dated = repeats, dated
 
     def __call__(self, raw: bytes) -> Reading:
         try:
             message = read(raw)
-            buckets = self._extractor.buckets(message)
+            if self._repeats:
+                buckets = Buckets(indices := self._extractor.occurrences(message), (len(indices),))
+            else:
+                buckets = self._extractor.buckets(message)
         except Exception as error:
             raise SpamdError(f"it could not be read ({error!r})") from error
         verdict = self._rules.verdict(message, buckets, Envelope(), None, False)

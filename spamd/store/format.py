@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spamd.bayes.lesson import LABELS, Lesson, Rank, Vote
+from spamd.bayes.lesson import LABELS, WEIGHTLESS, Lesson, Rank, Vote
 from spamd.buckets import TABLE_SIZE, Buckets
 from spamd.store.connection import PREFIX
 
@@ -19,7 +19,7 @@ FORMAT = 1
 MODEL = PREFIX + "model"  # hash: format, id, version, and what `status` shows
 COUNTS = PREFIX + "counts"  # string: int32 ham and spam counts of each bucket, as they were when the journal began
 JOURNAL = PREFIX + "journal"  # list: one patch for each version since
-LESSONS = PREFIX + "lessons"  # hash: digest -> label, amounts and votes, which replay rewrites often
+LESSONS = PREFIX + "lessons"  # hash: digest -> label, margin, votes and amounts, which replay rewrites often
 BUCKETS = PREFIX + "buckets"  # hash: digest -> features, which are large and written once
 
 DIGEST_BYTES = 16
@@ -57,12 +57,16 @@ def encode_buckets(buckets: Buckets) -> bytes:
 
 
 def encode_row(lesson: Lesson) -> bytes:
-    return json.dumps([lesson.label, [*map(int, lesson.amounts)], lesson.votes], separators=(",", ":")).encode()
+    """A line of JSON, then two bytes for each bucket's amount unless the lesson is weightless."""
+    line = json.dumps([lesson.label, lesson.margin, lesson.votes], separators=(",", ":"))
+    return line.encode() + b"\n" + lesson.amounts.astype("<u2", copy=False).tobytes()
 
 
 def decode_lesson(digest: bytes, row: bytes, buckets: bytes) -> Lesson:
     try:
-        label, amounts, votes = json.loads(row)
+        line, _, rest = row.partition(b"\n")
+        label, margin, votes = json.loads(line)
+        amounts, margin = np.frombuffer(rest, "<u2") if rest else WEIGHTLESS, None if margin is None else float(margin)
         sizes = struct.unpack_from(f"<{buckets[0]}H", buckets, 1)
         start = 1 + 2 * len(sizes)
         # Each bucket is read as four bytes from one before it, and the shift drops that one.
@@ -70,11 +74,6 @@ def decode_lesson(digest: bytes, row: bytes, buckets: bytes) -> Lesson:
         cast = tuple(Vote(account, said, Rank(rank), time) for account, said, rank, time in votes)
     except (TypeError, IndexError, struct.error) as error:
         raise ValueError("a lesson does not decode") from error
-    if label not in LABELS or len(amounts) not in (0, len(sizes)) or indices.max(initial=0) >= TABLE_SIZE:
+    if label not in LABELS or not cast or len(amounts) not in (0, len(indices)) or indices.max(initial=0) >= TABLE_SIZE:
         raise ValueError("a lesson is out of range")
-    return Lesson(digest, Buckets(indices.astype(np.uint32, copy=False), sizes), cast, label, tuple(amounts))
-
-
-def stored_size(lesson: Lesson) -> int:
-    """Roughly what a lesson takes in Redis, with its row and both hash entries."""
-    return _INDEX_BYTES * len(lesson.buckets.indices) + 250
+    return Lesson(digest, Buckets(indices.astype(np.uint32, copy=False), sizes), cast, label, amounts, margin)

@@ -133,7 +133,7 @@ class StoredLedger:
             journal_start=head.journal_start if patch else head.version + 1,
             journal_size=journal_size,
             lessons=ledger.tally(),
-            size=stored.COUNTS_BYTES + journal_size + sum(map(stored.stored_size, ledger.lessons.values())),
+            size=stored.COUNTS_BYTES + journal_size + ledger.size,
         )
         writes.hset(stored.MODEL, mapping=head.encode())
         return head

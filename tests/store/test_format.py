@@ -18,9 +18,9 @@ from spamd.store.ledger import StoredLedger
 from spamd.store.mirror import Mirror
 
 DIGEST = b"0123456789abcdef"
-ROW = b'["spam",[7,0,9],[["alice","spam",3,1.5]]]'
+ROW = b'["spam",-0.5,[["alice","spam",3,1.5]]]\n' + bytes.fromhex("0700 0700 0900")
 FEATURES = bytes.fromhex("03 0200 0000 0100 010000 ffff0f 563402")
-BODY = b"spamd-backup 1\n" + DIGEST + bytes.fromhex("29000000 10000000") + ROW + FEATURES
+BODY = b"spamd-backup 1\n" + DIGEST + bytes.fromhex("2d000000 10000000") + ROW + FEATURES
 BACKUP = BODY + hashlib.sha256(BODY).digest()
 
 
@@ -31,7 +31,8 @@ def plain(lesson):
         lesson.buckets.sizes,
         lesson.votes,
         lesson.label,
-        lesson.amounts,
+        lesson.amounts.tolist(),
+        lesson.margin,
     )
 
 
@@ -39,7 +40,7 @@ def test_a_format_1_backup_opens_and_is_written_again_byte_for_byte(tmp_path):
     (tmp_path / "old").write_bytes(BACKUP)
     (lesson,) = backup.read(tmp_path / "old")
     votes = (Vote("alice", "spam", Rank.PERSON, 1.5),)
-    assert plain(lesson) == (DIGEST, [1, TABLE_SIZE - 1, 0x23456], (2, 0, 1), votes, "spam", (7, 0, 9))
+    assert plain(lesson) == (DIGEST, [1, TABLE_SIZE - 1, 0x23456], (2, 0, 1), votes, "spam", [7, 7, 9], -0.5)
     backup.write(tmp_path / "new", [lesson])
     assert (tmp_path / "new").read_bytes() == BACKUP
     assert (tmp_path / "new").stat().st_mode & 0o077 == 0
@@ -66,8 +67,10 @@ def test_a_format_1_model_opens():
 )
 def test_a_lesson_decodes_as_it_was(fields, account, weighted):
     buckets = Buckets(np.array([index for field in fields for index in field], np.uint32), tuple(map(len, fields)))
-    amounts = tuple(range(len(fields))) if weighted else ()
-    lesson = Lesson(DIGEST, buckets, (Vote(account, "ham", Rank.KEPT, 1e9 / 3),), "ham", amounts)
+    amounts = np.arange(len(buckets.indices) * weighted, dtype=np.uint16)
+    lesson = Lesson(
+        DIGEST, buckets, (Vote(account, "ham", Rank.KEPT, 1e9 / 3),), "ham", amounts, 0.1 if weighted else None
+    )
     assert plain(stored.decode_lesson(DIGEST, stored.encode_row(lesson), stored.encode_buckets(buckets))) == plain(
         lesson
     )

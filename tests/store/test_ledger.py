@@ -38,9 +38,8 @@ def sum_of_rows(client):
     features = client.hgetall(stored.BUCKETS)
     for digest, row in client.hgetall(stored.LESSONS).items():
         lesson = stored.decode_lesson(digest, row, features.pop(digest))
-        if lesson.amounts:
-            amounts = np.repeat(lesson.amounts, lesson.buckets.sizes)
-            np.add.at(counts[:, LABELS.index(lesson.label)], lesson.buckets.indices, amounts)
+        if len(lesson.amounts):
+            np.add.at(counts[:, LABELS.index(lesson.label)], lesson.buckets.indices, lesson.amounts)
     assert not features, "features without a row"
     return counts
 
