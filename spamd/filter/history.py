@@ -38,7 +38,7 @@ class Recorder:
         self._tallies = history.TallyWriter(connection)
         self._recent = RecentWriter(connection, config.history, FIELDS)
 
-    def add(self, passage: Passage, raw: Raw) -> None:
+    def add(self, passage: Passage, raw: Raw = b"") -> None:
         with self._lock:
             self._passages.append((passage, time.time()))
             if len(self._passages) >= BATCH:

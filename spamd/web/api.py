@@ -62,6 +62,7 @@ class Api:
                 "node": socket.gethostname(),
                 "version": __version__,
                 "listen": str(self._config.smtp.listen),
+                "domain": (*self._config.smtp.domains, "example.org")[0],
                 "headline": headline.headline(findings, quiet=lately is None or not lately.any())._asdict(),
                 "findings": [
                     {"part": found.part, "level": found.level, "text": found.text, "fix": found.fix}

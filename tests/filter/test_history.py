@@ -7,10 +7,11 @@ import pytest
 
 from spamd.bayes.lesson import ADMIN, Rank, Vote
 from spamd.config import Config
+from spamd.config.policy import Policy
 from spamd.config.store import Redis, RedisUrl
 from spamd.config.web import History
 from spamd.errors import StoreError
-from spamd.filter.history import BATCH, Recorder, explain
+from spamd.filter.history import BATCH, WEAKEST_SIGNAL, Recorder, explain
 from spamd.filter.scanner import Scanner
 from spamd.filter.teacher import Teacher
 from spamd.filter.verdict import Envelope, Passage
@@ -41,13 +42,16 @@ class Node:
         self.scanner.mirror.refresh()
         return self
 
+    def never_mark_spam(self):
+        self.scanner.reload(dataclasses.replace(self.config, policy=Policy(spam_score=999)))
+
     def passage(self, raw, envelope=ENVELOPE):
         verdict = self.scanner.scan(raw, envelope)
         return Passage(f"{next(numbers):016x}", "smtp", envelope, verdict, "delivered", "250 Ok", len(raw), 0.002)
 
     def record(self, *passages):
         for passage in passages:
-            self.recorder.add(passage, b"")
+            self.recorder.add(passage)
         self.recorder.flush()
 
     def repeat(self, passage, times):
@@ -75,7 +79,8 @@ class Node:
 def test_what_is_kept_explains_a_message_as_the_scanner_did(redis_server):
     node = Node(redis_server).train()
     passages = [node.passage(kind(number)) for number in range(100, 120) for kind in (ham, spam)]
-    passages[3:3] = node.passage(b""), node.passage(ham(100).replace(b"Subject: ", b"Subject: LUNCH TODAY\r\nX-Was: "))
+    node.never_mark_spam()
+    passages[3:3] = node.passage(b""), node.passage(spam(121)), node.passage(gtube())
     node.record(*passages)
     signals = 0
     for passage in passages:
@@ -88,6 +93,10 @@ def test_what_is_kept_explains_a_message_as_the_scanner_did(redis_server):
             assert {c[:2] for c in live.clues if abs(c.score) > weakest} <= {c[:2] for c in kept.clues}
         else:
             assert all(clue.text.startswith("[") for clue in kept.clues)
+            wordless = {
+                clue[:2] for clue in live.clues if clue.text.startswith("[") and abs(clue.score) > WEAKEST_SIGNAL
+            }
+            assert wordless <= {clue[:2] for clue in kept.clues}
             signals += len(kept.clues)
     assert signals
 
@@ -109,9 +118,7 @@ def test_no_word_of_mail_not_marked_spam_reaches_redis(redis_server):
     passages = [marked(spam(100), b"confidential")]  # with no model
     node.train()
     passages += [marked(ham(100), b"confidential"), marked(spam(100), b"quotable")]
-    node.scanner.reload(
-        dataclasses.replace(node.config, policy=dataclasses.replace(node.config.policy, spam_score=999))
-    )
+    node.never_mark_spam()
     passages.append(marked(spam(101), b"confidential"))
     assert [passage.verdict.label for passage in passages] == ["unscanned", "ham", "spam", "unsure"]
     node.record(*passages[:2], passages[3])
@@ -135,7 +142,7 @@ def test_nothing_is_lost_or_doubled_between_the_two_threads(redis_server):
     node = Node(redis_server).train()
     passage = node.passage(ham(100))
     copies = [dataclasses.replace(passage, id=str(number)) for number in range(3000)]
-    adding = threading.Thread(target=lambda: [node.recorder.add(copy, b"") for copy in copies])
+    adding = threading.Thread(target=lambda: [node.recorder.add(copy) for copy in copies])
     adding.start()
     while adding.is_alive():
         node.recorder.flush()

@@ -44,14 +44,15 @@ const SECONDS = {
 class Chart {
   /** `series`: [name, tone] from the bottom up. They are stacked bars of counts, or with `lines`, lines of seconds. */
   constructor(id, series, whenEmpty, { lines = false, x = TIME_AXIS, draw = [] } = {}) {
-    Object.assign(this, { series, lines, card: byId(id), legend: make("div.legend") });
+    Object.assign(this, { series, lines, whenEmpty, card: byId(id), legend: make("div.legend") });
     const box = make("div.plot");
-    this.card.append(this.legend, box, make("p.note", whenEmpty));
+    this.note = make("p.note", "Not known yet.");
+    this.card.append(this.legend, box, this.note);
     this.card.classList.add("empty");
     const y = lines ? SECONDS : COUNTS;
     const look = (tone) =>
       lines
-        ? { stroke: () => colour(tone), width: 1.5, points: { show: true, size: 3, fill: () => colour(tone) } }
+        ? { stroke: () => colour(tone), width: 1.5, points: { show: true, size: 4, fill: () => colour(tone) } }
         : { fill: () => colour(tone), width: 0, points: { show: false }, paths: uPlot.paths.bars({ size: [0.76] }) };
     const options = {
       width: box.clientWidth,
@@ -79,6 +80,7 @@ class Chart {
       return below.map((sum, at) => (column[at] ? sum : null));
     };
     const drawn = this.lines ? [...columns] : columns.map(stacked);
+    fill(this.note, this.whenEmpty);
     this.card.classList.toggle("empty", !columns.some((column) => column.some(Boolean)));
     this.plot.setData([starts.map((start) => start + step / 2), ...drawn.reverse()]);
     this.describe(this.plot.cursor.idx);

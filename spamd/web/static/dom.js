@@ -55,9 +55,9 @@ export async function ask(path, query = {}) {
 
 /**
  * Calls `get`, then `show` or `fail`: now, and again while the tab is in view. Returns a function that does so at once.
- * An answer that was overtaken is dropped, and slow ones are asked for less often.
+ * An answer that was overtaken is dropped. While `isCostly`, the slower the answers, the longer the pauses.
  */
-export function poll(get, show, fail) {
+export function poll(get, show, fail, isCostly = () => false) {
   let turn = 0;
   let timer;
   async function refresh() {
@@ -65,7 +65,7 @@ export function poll(get, show, fail) {
     const [mine, started] = [++turn, performance.now()];
     const finish = await get().then((answer) => () => show(answer), (error) => () => fail(error));
     if (mine !== turn) return;
-    const pause = Math.min(Math.max(POLL_INTERVAL, (performance.now() - started) * 20), 5 * POLL_INTERVAL);
+    const pause = POLL_INTERVAL + (isCostly() ? Math.min((performance.now() - started) * 20, PATIENCE) : 0);
     timer = setTimeout(() => document.hidden || refresh(), pause);
     finish();
   }

@@ -10,6 +10,16 @@ const RULES = {
   blocked: "its sender or client is on a block list",
   allowed: "its sender or client is on an allow list",
 };
+const FIELD_HINTS = {
+  body: "the text's opening",
+  ending: "the text's end",
+  aside: "hidden or listed words",
+  style: "capitals, punctuation",
+  markup: "HTML tags",
+  route: "servers on its way",
+  shape: "structure, senders",
+  policy: "added by a rule",
+};
 const FATES = {
   delivered: "Delivered to the next hop",
   rejected: "Rejected as spam",
@@ -44,8 +54,10 @@ function row(message) {
 
 function emptyNote({ enabled, days }, query) {
   if (!enabled) return "The history is off. Set `enabled = true` under `[history]` to list messages here.";
-  if (query.q || query.kind) return `No message matches. The history holds at most ${counted(days, "day")}; the log has the rest.`;
-  return `No mail yet. Send some: \`swaks --server ${circumstances.listen} --to postmaster@example.org\``;
+  const reach = `The history holds at most ${counted(days, "day")}; the log has the rest.`;
+  if (query.q || query.kind) return `No message matches. ${reach}`;
+  const { listen, domain } = circumstances;
+  return `No recent mail. To send some: \`swaks --server ${listen} --to postmaster@${domain}\``;
 }
 
 async function get() {
@@ -108,7 +120,7 @@ function clueRemark({ verdict, clues, has_words: hasWords }) {
 
 function detail(message) {
   const unlisted = message.recipient_count - message.recipients.length;
-  const shares = message.shares.map(([field, score]) => [[field], score]);
+  const shares = message.shares.map(([field, score]) => [[field, " ", make("small", FIELD_HINTS[field])], score]);
   const clues = message.clues.map(({ field, text, score }) => [[make("bdi", text), " ", make("small", field)], score]);
   const rows = facts(
     ["From", sender(message)],
@@ -147,7 +159,7 @@ function startOver() {
 }
 
 const kind = choices(byId("kinds"), startOver);
-const refresh = poll(get, show, fail);
+const refresh = poll(get, show, fail, () => search.value || kind() || pages);
 let typing;
 search.addEventListener("input", () => {
   clearTimeout(typing);

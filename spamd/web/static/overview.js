@@ -22,7 +22,8 @@ const sentence = (text) => prose(`${capital(text)}.`);
 function showHealth({ level, text, fix }, findings) {
   byId("health").className = `card health ${level}`;
   document.title = { ok: "spamd", warning: "Warning · spamd", failure: "Failure · spamd" }[level];
-  fill(byId("headline"), ...prose(text));
+  const pieces = text.split(/(?<= )(\(.*\))/); // what the system said, in brackets, is for a second look
+  fill(byId("headline"), ...pieces.flatMap((piece, at) => (at % 2 ? make("span", piece) : prose(piece))));
   fill(byId("fix"), ...(fix ? sentence(fix) : []));
   const others = findings.filter((found) => found.level !== "ok" && !text.includes(found.text));
   const trouble = (found) =>
@@ -97,14 +98,14 @@ function markStale(why) {
   fill(byId("stale"), why && `Not current: ${why}`);
 }
 
-function show({ now, node, version, listen, headline, findings, thresholds, model, stored }) {
+function show({ now, node, version, listen, domain, headline, findings, thresholds, model, stored }) {
   fill(byId("node"), node);
   fill(byId("version"), `spamd ${version}`);
   fill(byId("updated"), make("span.dot.ok", `Live, ${second(now)}`));
   showHealth(headline, findings);
   showModel(model, now);
-  markStale(!stored && "these figures are kept in Redis");
-  setCircumstances({ listen, readable: Boolean(stored) });
+  markStale(!stored && "Redis keeps these figures");
+  setCircumstances({ listen, domain, readable: Boolean(stored) });
   if (stored) {
     showTotals(stored.chart.totals);
     showCharts(stored.chart, thresholds);
