@@ -14,7 +14,7 @@ _LAST_PART_BYTES = 64 << 10  # and the last, which is the likeliest to have been
 _WIDE_CHARSET_COST = 8  # Python is slow over bad bytes in UTF-7, UTF-16 and UTF-32
 ATTACHED_TEXT_BYTES = 8 << 10  # of the opening of an attached text or page
 _ATTACHED_GTUBE_BYTES = 128 << 10
-_MAX_DECODED_FOR_GTUBE = 3 << 20
+_MAX_DECODED_FOR_GTUBE = 2 << 20
 
 _BARE_CR = re.compile(r"\r(?!\n)")
 

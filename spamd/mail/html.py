@@ -5,10 +5,10 @@ It works on UTF-8, and decodes only the text. Each distinct tag is looked at onc
 
 import re
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from spamd.mail import css, tags, text
-from spamd.mail.message import MAX_LINKS
+from spamd.mail.message import MAX_LINKS, TEXT_EDGE
 from spamd.mail.tags import CLOSE, COMMENT, OPEN, Tag
 
 # Each of these is for a whole message. A long newsletter has 3,000 tags, 400 of them distinct, and 150 rules.
@@ -161,15 +161,15 @@ class Pages:
 
     def _outside(self, element: _Element, ended: tuple[bytes, ...], barriers: tuple[bytes, ...]) -> _Element:
         """What stays open when the nearest of `ended` ends; `element` itself if there is none before a barrier."""
-        outer = element
+        outer: _Element = element
         while outer is not _ROOT and (outer[0] in ended or outer[0] not in barriers):
             self._steps_left -= 1
             if self._steps_left < 0:
                 self._signals.add("too much markup")
                 return _ROOT
-            name, _, outer = outer
-            if name in ended:
-                return outer
+            if outer[0] in ended:
+                return cast(_Element, outer[2])
+            outer = outer[2]
         return element
 
     def _links(
@@ -201,7 +201,7 @@ class Pages:
         if 38 not in data:
             return text.squeezed(data.decode("utf-8", "replace"))
         words = data.replace(b"&nbsp;", b" ").decode("utf-8", "replace")
-        if len(words) > 2 * text.TEXT_EDGE:
+        if len(words) > 2 * TEXT_EDGE:
             words = _without_common_entities(words)
         return text.squeezed(self._unescaped(text.edges(words, 3)))  # an entity takes the room of several characters
 

@@ -13,8 +13,8 @@ MAX_PART_HEADER_BYTES = 96 << 10  # of all parts together, but for the last one 
 MAX_FALSE_DELIMITERS = 2000
 # What all searches of one message may cover. A stretch that lacks the wanted rare byte, as base64 lacks "-", is
 # skipped at the speed of memchr, and counts for a fraction.
-MAX_SEARCHED_BYTES = 5 << 20
-_SKIPPING_GAIN = 32
+MAX_SEARCHED_BYTES = 4 << 20
+_SKIPPING_GAIN = 64
 _FILENAME_BYTES = 1000
 _WINDOW = 32 << 10
 _SALVAGED_BYTES = 1 << 20
@@ -131,7 +131,8 @@ class Walk:
                 return
             start = following
         if self._search_left <= 0 or self._false_delimiters_left <= 0:
-            self._salvage(parent, parent.children[-1].start if parent.children else parent.start)
+            last = parent.children[-1] if parent.children else parent
+            self._salvage(parent, last.start, or_all=last is parent)
 
     def _delimiter(self, delimiter: bytes, start: int, end: int) -> tuple[int, int]:
         """Where the part before the next delimiter ends, and where the one after it starts: -1 if there is none."""
@@ -147,15 +148,15 @@ class Walk:
     def _add_child(self, parent: Entity, start: int, end: int, depth: int, default: str) -> bool:
         if depth > MAX_DEPTH or len(self.entities) >= MAX_PARTS or self._header_left <= 0:
             self.signals.add("parts nested too deeply" if depth > MAX_DEPTH else "too many parts")
-            self._salvage(parent, start)
+            self._salvage(parent, start, or_all=True)
             return False
         header, body = fields.split(self.raw, start, end, self.signals)
         self._header_left -= body - start
         parent.children.append(self.entity(header, body, end, depth, default))
         return True
 
-    def _salvage(self, parent: Entity, start: int) -> None:
-        """Past a limit, what was padded is most likely the last text part. Failing that, all the rest is text."""
+    def _salvage(self, parent: Entity, start: int, or_all: bool) -> None:
+        """Past a limit, what was padded is most likely the last text part. `or_all`: else all the rest is text."""
         if self._has_salvaged:
             return
         self._has_salvaged = True
@@ -168,4 +169,6 @@ class Walk:
             part = describe(header)[0]
             if part.encoding == "base64" and (at := rest.find(b"\n--", start - offset)) >= 0:
                 end = offset + at
+        elif not or_all:
+            return
         parent.children.append(Entity(part, start, end, False, []))

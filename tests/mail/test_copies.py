@@ -32,6 +32,7 @@ BODIES = {
     "no blank line": b"just text\r\n",
     "long": part("a few words\r\n" * 2000),
     "nearly long": part("a few words\r\n" * 640),
+    "long lines": b"X-Long: " + b"words " * 400 + b"\r\n" + page("<a href='http://a/b'>words</a> " * 99 + "\r\n end"),
     "alternative": NOTE,
     "files": multipart("mixed", NOTE, attachment(b"a" * (2 << 20), "a.pdf"), attachment(b"b", "b.pdf")),
     "attached log": multipart("mixed", NOTE, attachment(b"a line\r\n" * 300_000, "a.log", "text/plain")),
@@ -39,6 +40,16 @@ BODIES = {
         "mixed", attachment(b"a" * (LISTED_BYTES * 57 // 78 + 2000), "a"), attachment(b"b", "b")
     ),
 }
+
+
+def split_as_postfix_does(raw):
+    lines = []
+    for line in raw.split(b"\r\n"):
+        while len(line) > 998:
+            lines.append(line[:998])
+            line = b" " + line[998:]
+        lines.append(line)
+    return b"\r\n".join(lines)
 
 
 def delivered(raw, tag=""):
@@ -51,15 +62,16 @@ def delivered(raw, tag=""):
     "store",
     [
         lambda raw: raw,
-        lambda raw: raw.replace(DROPPED, b"").replace(b"Subject :", b"Subject:"),
+        lambda raw: split_as_postfix_does(raw).replace(DROPPED, b"").replace(b"Subject :", b"Subject:"),
         lambda raw: raw.replace(b"\0", b"\x80"),
         lambda raw: raw.replace(b"\r\n", b"\n"),
+        lambda raw: split_as_postfix_does(raw).replace(b"\r\n", b"\n"),
         lambda raw: raw[:FETCH_BYTES],
         lambda raw: (
             b"From a@b Mon Jan  4 10:00:00 2027\r\n" + raw.replace(b"\r\nTo:", b"\r\nStatus: RO\r\nX-UID: 7\r\nTo:")
         ),
     ],
-    ids=["as it is", "Postfix", "Dovecot", "LF", "fetched in part", "mbox"],
+    ids=["as it is", "Postfix", "Dovecot", "LF", "split, LF", "fetched in part", "mbox"],
 )
 def test_the_mailbox_copy_equals_what_the_relay_saw(body, store):
     wire = b"X-Spam-Flag: NO\r\n" + DROPPED + TOP.replace(b"Subject:", b"Subject :") + BODIES[body]
@@ -101,7 +113,20 @@ def test_the_digest_is_as_stored_models_have_it():
 
 @pytest.mark.parametrize(
     "name",
-    ["X-Spam", "X-Spam-Report", "X-Spamd-Result", "X-Rspamd-Queue-Id", "X-Virus-Scanned", "X-Amavis-Alert", "X-Bogosity", "X-DSPAM-Result", "X-CRM114-Status", "X-Example-MailScanner-SpamCheck", "X-Mozilla-Status", "X-Gmail-Labels"],
+    [
+        "X-Spam",
+        "X-Spam-Report",
+        "X-Spamd-Result",
+        "X-Rspamd-Queue-Id",
+        "X-Virus-Scanned",
+        "X-Amavis-Alert",
+        "X-Bogosity",
+        "X-DSPAM-Result",
+        "X-CRM114-Status",
+        "X-Example-MailScanner-SpamCheck",
+        "X-Mozilla-Status",
+        "X-Gmail-Labels",
+    ],
 )
 def test_other_filters_headers_are_dropped(name):
     assert read(TOP + name.encode() + b": Yes,\r\n really\r\n" + NOTE) == read(TOP + NOTE)

@@ -5,6 +5,7 @@ import email.policy
 
 import pytest
 
+from spamd.mail.mime import MESSAGE_TYPES
 from spamd.mail.reader import read
 from tests.fuzz.checks import check_message
 
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.corpora
 WHERE_WE_ARE_MORE_LENIENT = {
     "mail-parser/legacy/035.eml": {"file name"},  # backslashes in a Windows path
     "mail-parser/legacy/039.eml": {"file name"},
-    "mail-parser/thirdparty/003.eml": {"text"},  # more than a name in Content-Transfer-Encoding
+    "mail-parser/thirdparty/003.eml": {"text"},  # spaces after the name in Content-Transfer-Encoding
     "mikel-mail/attachment_emails/attachment_with_base64_encoded_name.eml": {"file name"},  # no quotes
     "mikel-mail/attachment_emails/attachment_with_unquoted_name.eml": {"file name"},
     "mikel-mail/mime_emails/raw_email_with_binary_encoded.eml": {"types"},  # no quotes round a boundary with "="
@@ -25,11 +26,10 @@ WHERE_WE_ARE_MORE_LENIENT = {
 def parts_of(part):
     """The standard library also splits delivery reports and the like, which hold no message."""
     yield part
-    is_message = part.get_content_type() in ("message/rfc822", "message/global")
+    is_message = part.get_content_type() in MESSAGE_TYPES and part.get("content-transfer-encoding") != "base64"
     if part.is_multipart() and (part.get_content_maintype() == "multipart" or is_message):
-        if part.get("content-transfer-encoding", "").lower() != "base64" or not is_message:
-            for child in part.get_payload():
-                yield from parts_of(child)
+        for child in part.get_payload():
+            yield from parts_of(child)
 
 
 def differences(raw):
