@@ -20,10 +20,9 @@ from tests.support.hostile import HOSTILE
 MOST_MS = 50
 NOISE_MS = 1  # below it, a ratio of times says nothing
 STEPS = {
-    "read": lambda raw: read(raw, ARRIVING),
+    "read and stamp": lambda raw: (read(raw, ARRIVING), stamp(raw, b"X-Spam-Flag: YES\r\n")),
     "read stored": read,
     "digest": digest,
-    "stamp": lambda raw: stamp(raw, b"X-Spam-Flag: YES\r\n"),
 }
 
 

@@ -1,10 +1,14 @@
 """What a mail client shows of a MIME tree: which parts, and their text."""
 
 import re
+from typing import TYPE_CHECKING
 
-from spamd.mail import charsets, html, text, transfer
+from spamd.mail import charsets, text, transfer
 from spamd.mail.message import MAX_LINKS, TEXT_EDGE
 from spamd.mail.mime import MESSAGE_TYPES, Entity, Walk
+
+if TYPE_CHECKING:
+    from spamd.mail.html import Pages
 
 # Of all text parts together, as they are encoded. The longest newsletters have a fifth of it. Past it, a part's
 # opening and end are read.
@@ -15,6 +19,8 @@ _WIDE_CHARSET_COST = 8  # Python is slow over bad bytes in UTF-7, UTF-16 and UTF
 ATTACHED_TEXT_BYTES = 8 << 10  # of the opening of an attached text or page
 _ATTACHED_GTUBE_BYTES = 128 << 10
 _MAX_DECODED_FOR_GTUBE = 2 << 20
+_MAX_ALTERNATIVES = 4  # that are compared with the one shown
+_SEARCHED_FOR_LINKS = 100_000  # characters
 
 _BARE_CR = re.compile(r"\r(?!\n)")
 
@@ -25,7 +31,8 @@ class Body:
         self._walk, self._listed = walk, listed
         self._bytes_left = MAX_TEXT_BYTES
         self._gtube_left = _MAX_DECODED_FOR_GTUBE
-        self._pages: html.Pages | None = None
+        self._link_search_left = _SEARCHED_FOR_LINKS
+        self._pages: Pages | None = None
         self.hidden: list[str] = []
         self.links: list[tuple[str, str]] = []
 
@@ -56,23 +63,28 @@ class Body:
     def _best_alternative(self, alternatives: list[Entity]) -> str:
         """Clients show the last that they can, and prefer HTML."""
         best = max(reversed(alternatives), key=_richness)
-        shown = self.shown(best)
-        for other in alternatives:
+        shown = text.edges(self.shown(best))
+        for other in alternatives[:_MAX_ALTERNATIVES]:
             if other is not best and other.part.content_type in ("text/plain", "text/html"):
                 words, links = self._read(other, self._content(other))
                 if not text.is_related(words, shown):
                     self._walk.signals.add("unrelated text alternative")
                     self.hidden.append(_tidied(words))
                 if not self.links:
-                    self.links += links + text.links(_tidied(words))
+                    self._add_links(links, _tidied(words))
         return shown
 
     def _text(self, entity: Entity, content: bytes) -> str:
         words, links = self._read(entity, content)
         words = _tidied(words)
-        if len(self.links) < MAX_LINKS:
-            self.links += links + text.links(words)
+        self._add_links(links, words)
         return words
+
+    def _add_links(self, in_markup: list[tuple[str, str]], words: str) -> None:
+        self.links += in_markup
+        if len(self.links) < MAX_LINKS and self._link_search_left > 0:
+            self._link_search_left -= len(words)
+            self.links += text.links(words)
 
     def _read(self, entity: Entity, content: bytes) -> tuple[str, list[tuple[str, str]]]:
         """A part's text, and the links in its markup."""
@@ -81,7 +93,10 @@ class Body:
             signals.add("unknown charset")
         links: list[tuple[str, str]] = []
         if entity.part.content_type == "text/html":
-            self._pages = self._pages or html.Pages(signals)
+            if self._pages is None:
+                from spamd.mail import html  # plain mail is spared its patterns at start-up
+
+                self._pages = html.Pages(signals)
             words, hidden, links = self._pages.read(charsets.to_utf8(content, charset))
             if hidden:
                 self.hidden.append(hidden)

@@ -59,7 +59,8 @@ class _Attributes(NamedTuple):
 
 
 def parse(token: bytes) -> Tag:
-    if usual := _USUAL_TARGET.match(token):  # but for their targets, links and images repeat too
+    # But for their targets, links and images repeat too.
+    if token[1] in b"aAiI" and (usual := _USUAL_TARGET.match(token)):
         token = token[: usual.start(1)] + token[usual.end(1) :]
     return _remembered(token) if len(token) <= _REMEMBERED_BYTES else _parse(token)
 

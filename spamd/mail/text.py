@@ -58,7 +58,6 @@ def is_related(alternative: str, shown: str) -> bool:
     words = alternative.split(None, 120)[:120]
     sample = [word[:6].lower() for word in words[:: len(words) // (3 * _SAMPLED_WORDS) + 1] if len(word) > 3]
     sample = [word for word in sample if word.isalpha()][:_SAMPLED_WORDS]
-    shown = edges(shown)
     missing = [word for word in sample if word not in shown]
     if 5 * len(missing) > 3 * len(sample):
         shown = shown.lower()
@@ -76,6 +75,10 @@ def character(entity: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _character(entity: str) -> str:
+    if entity[1] == "#" and entity[2] not in "xX":  # the usual case, four times as fast
+        number = int(entity[2:].removesuffix(";"))
+        if 32 <= number < 127 or 160 <= number < 0xD800:
+            return chr(number)
     import html
 
     return html.unescape(entity) if entity[1] == "#" or entity[-1] == ";" or len(entity) < 8 else entity

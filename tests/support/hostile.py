@@ -85,6 +85,13 @@ HOSTILE = {
     "parts with many parameters": _parts(b"--b\r\nContent-Type: a/b" + b";n*%d*=a" * 500 + b"\r\n\r\n"),
     "parts with encoded names": _parts(b"--b\r\nContent-Type: a/b; name=" + b"=?x%d?b?a?= " * 400 + b"\r\n\r\n"),
     "parts without a blank line": _parts(b"--b\r\n" + b"no header\n" * 30_000),
+    "parts of near links": _parts(b"--b\r\n\r\n://" + b"w" * 4000 + b"\r\n"),
+    "parts of zero-width runs": _parts(b"--b\r\n\r\n" + ("\u200b".encode() * 16 + b"a") * 600 + b"\r\n"),
+    "alternatives": _parts(
+        b"--b\r\nContent-Type: multipart/alternative; boundary=c\r\n\r\n"
+        + (b"--c\r\n\r\n" + b"aaaaab " * 40 + b"\r\n") * 3
+        + (b"--c\r\n\r\n" + b"a" * 8000 + b"\r\n")
+    ),
     "false delimiters": _parts(b"\r\n--bx", _FILE),
     "near delimiters": _parts(b"\n--", _FILE),
     "a large file": _parts(b"QUJD" * 19 + b"\r\n", _FILE),
@@ -102,6 +109,7 @@ HOSTILE = {
     "spaces": _text(b" "),
     "blank lines": _text(b"\r\n"),
     "zero-width characters": _text("\u200b\u00a0".encode()),
+    "short zero-width runs": _text("\u200b".encode() * 16 + b"a"),
     "tiny words": _text(b"a "),
     "bare links": _text(b"http://a "),
     "stars": _text(b"XJS*C4JDBQADN1.NSBN3*"),
@@ -126,6 +134,8 @@ HOSTILE = {
     "scripts full of brackets": _html(b"<script>" + b"<" * 900 + b"</script>"),
     "attributes": _html(b"<b %d " + b"a=b " * 30 + b">"),
     "one attribute": _html(b"a", b'<img src="data:', b'">'),
+    "unclosed quotes": _html(b"<b a='"),
+    "a deep page": _html(b"</i><p>", b"<b>" * 5000),
     "distinct styles": _html(_STYLED),
     "declarations": _html(b'<b style="%d' + b";top:1" * 100 + b'"></b>'),
     "style rules": _html(b".a%d,b{color:red}", b"<style>", b"</style>" + _repeated(_STYLED, 50_000)),
