@@ -13,12 +13,13 @@ from spamd.imap.roster import Account
 from spamd.imap.session import Listed, Namespaces
 from spamd.mailboxes import folder_role
 
-# aside: mail that is taken there from Junk is good, but being kept there says nothing. unread: never opened.
-Role = Literal["junk", "ordinary", "aside", "spam reports", "ham reports", "unread"]
+# aside: mail that is taken there from Junk is good, but being kept there says nothing.
+Role = Literal["junk", "ordinary", "aside", "spam reports", "ham reports", "trash", "unread"]
+NEVER_OPENED = ("trash", "unread")
 Path = tuple[str, ...]  # the levels of a name, decoded and without letter case
 
-_BY_SPECIAL_USE: dict[str, Role] = {"\\junk": "junk", "\\trash": "unread", "\\sent": "aside", "\\drafts": "aside"}
-_BY_NAME: dict[str | None, Role] = {"junk": "junk", "trash": "unread", "sent": "aside", "drafts": "aside"}
+_BY_SPECIAL_USE: dict[str, Role] = {"\\junk": "junk", "\\trash": "trash", "\\sent": "aside", "\\drafts": "aside"}
+_BY_NAME: dict[str | None, Role] = {"junk": "junk", "trash": "trash", "sent": "aside", "drafts": "aside"}
 _NOT_A_PLACE = {"\\noselect", "\\nonexistent", "\\all", "\\flagged", "\\important"}  # the last three are views
 _ABOVE_THE_TOP = {"inbox", "[gmail]", "[google mail]"}
 _ALSO_FOR_NEWSLETTERS = {"bulk", "bulk mail", "reclame"}  # Junk only where the server marks no other folder so
@@ -39,7 +40,7 @@ def roles_of(listed: list[Listed], namespaces: Namespaces, account: Account, pee
     }
     spam_reports, reports = _paths(block.spam_report_folders), _paths(block.report_folders)
     all_reports = _paths(name for peer in peers for name in peer.report_folders)
-    unread, junk = _paths(block.ignored_folders + block.trash_folders), _paths(block.junk_folders)
+    ignored, trash, junk = map(_paths, (block.ignored_folders, block.trash_folders, block.junk_folders))
 
     def role_of(folder: Listed) -> Role:
         path = _path(folder.name, folder.delimiter)
@@ -53,12 +54,12 @@ def roles_of(listed: list[Listed], namespaces: Namespaces, account: Account, pee
             if account.reads == ("personal" if is_shared else "shared"):
                 return "unread"
             return "spam reports" if spellings & spam_reports else "ham reports"
-        if block.reads_only_reports or account.reads == "shared" or lineage & unread:
+        if block.reads_only_reports or account.reads == "shared" or lineage & ignored:
             return "unread"
-        if lineage & junk:
-            return "junk"
+        if lineage & (trash | junk):
+            return "trash" if lineage & trash else "junk"
         if is_shared:
-            is_plain = not spellings & all_reports and _by_name(path, may_be_junk=False) in ("ordinary", "aside")
+            is_plain = not spellings & all_reports and _by_name(path, is_own=False) in ("ordinary", "aside")
             return "aside" if is_plain else "unread"
         if uses := lineage & marked.keys():
             return marked[min(uses, key=len)]
@@ -68,17 +69,17 @@ def roles_of(listed: list[Listed], namespaces: Namespaces, account: Account, pee
         below = below[1:] if below[0] in _ABOVE_THE_TOP else below
         if below and below[0] in _ALSO_FOR_NEWSLETTERS and "junk" in marked.values():
             return "unread"
-        return _by_name(below, may_be_junk=True)
+        return _by_name(below, is_own=True)
 
     return {folder.name: role_of(folder) for folder in listed}
 
 
-def _by_name(path: Path, may_be_junk: bool) -> Role:
+def _by_name(path: Path, is_own: bool) -> Role:
     """A usual name makes a Junk folder only at the top: `Projects/Spam` may be anything."""
-    if may_be_junk and path and folder_role(path[0]) == "junk":
-        return "junk"
-    roles = {_BY_NAME.get(folder_role(level)) for level in path}
-    if roles & {"junk", "unread"} or any(_is_doubtful(level.replace("_", " ")) for level in path):
+    roles = [_BY_NAME.get(folder_role(level)) for level in path]
+    if is_own and roles and roles[0] in ("junk", "trash"):
+        return roles[0]
+    if "junk" in roles or "trash" in roles or any(_is_doubtful(level.replace("_", " ")) for level in path):
         return "unread"
     return "aside" if "aside" in roles else "ordinary"
 

@@ -13,7 +13,7 @@ from spamd.imap.memory import Memory, Task
 from spamd.imap.reports import reported_in
 from spamd.imap.session import Session
 from spamd.imap.survey import REPORT_LABELS
-from spamd.mail.reader import FETCH_BYTES
+from spamd.mail.reader import FETCH_BYTES, read
 
 BATCH = 200  # messages in one transaction; between two, the account's new moves and other accounts get their turn
 AT_ONCE = 16  # messages in one FETCH, each of at most FETCH_BYTES
@@ -32,12 +32,12 @@ def next_batch(memory: Memory) -> list[tuple[str, Task]]:
 
 def reports_for(
     batch: list[tuple[str, Task]], session: Session, fetcher: Fetcher, memory: Memory, teacher: Teacher, account: str
-) -> Iterator[tuple[Task, Report]]:
+) -> list[tuple[Task, Report]]:
     """In the order of the batch. A message that has gone, or that teaches nothing, is left out."""
     folders: defaultdict[str, dict[int, Task]] = defaultdict(dict)
     for folder, task in batch:
         folders[folder][task.uid] = task
-    reports: defaultdict[tuple[str, Task], list[Report]] = defaultdict(list)
+    reports: defaultdict[tuple[str, Task], list[tuple[Task, Report]]] = defaultdict(list)
     for folder, tasks in folders.items():
         cursor = memory.cursors[folder]
         for task, raw in _messages(session, fetcher, folder, cursor.status.validity, tasks):
@@ -47,8 +47,9 @@ def reports_for(
             for message in messages:
                 with suppress(NotLearnable):
                     vote = Vote(account, task.label, Rank(task.rank), task.decided)
-                    reports[folder, task].append(teacher.report(message, vote))
-    return ((pair[1], report) for pair in batch for report in reports[pair])
+                    about = task if message is raw else task._replace(stamp=read(message).stamp)
+                    reports[folder, task].append((about, teacher.report(message, vote)))
+    return [found for pair in batch for found in reports[pair]]
 
 
 def _messages(

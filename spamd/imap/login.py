@@ -113,7 +113,7 @@ class Logins:
         except LoginError as error:
             answer = quoted(str(error).replace(secret, "***"))
             if isinstance(error.__context__, imaplib.IMAP4.abort) or "[UNAVAILABLE]" in answer:
-                raise imaplib.IMAP4.abort(answer) from None
+                raise imaplib.IMAP4.error(answer) from None  # the secret is not at fault
             raise self._refused(login, answer) from None
         self._in_a_row, self._is_proven = 0, True
         for key in (login, None):

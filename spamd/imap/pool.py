@@ -5,7 +5,7 @@ import time
 
 from spamd.imap.watcher import Watcher
 
-FULL_SHARES = 5  # a first sync of any number of accounts is about as large as that of this many,
+FULL_SHARES = 3  # a first sync of any number of accounts is about as large as that of this many,
 LEAST_SHARE = 25  # but each gives this many messages of a class
 
 

@@ -16,6 +16,8 @@ from spamd.imap.trouble import CONNECTION_ERRORS, Trouble, trouble_of
 
 AT_ONCE = 4  # connections, beside those of a daemon that is running
 
+_WORDS = {"junk": "Junk is", "trash": "Trash is", "spam reports": "spam reports in", "ham reports": "ham reports in"}
+
 
 class _Seen(NamedTuple):
     roles: dict[str, Role]
@@ -69,7 +71,7 @@ def _finding(account: Account, result: _Seen | Trouble) -> Finding:
     if isinstance(result, Trouble):
         return Finding.of_error("imap", result)
     text = f"logged in to {account.block.address}"
-    for role, words in (("junk", "Junk is"), ("spam reports", "spam reports in"), ("ham reports", "ham reports in")):
+    for role, words in _WORDS.items():
         if names := sorted(readable(name) for name, found in result.roles.items() if found == role):
             text += f", {words} {' and '.join(names[:3])}"
     if "junk" in result.roles.values() or account.block.reads_only_reports or account.reads == "shared":

@@ -42,7 +42,9 @@ def accounts_of(block: Imap) -> list[Account]:
 def _in_file(block: Imap) -> list[str]:
     if not block.accounts_file:
         return []
-    lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in read_text(block.accounts_file).split("\n")]
+    if not (text := read_text(block.accounts_file)).strip():  # as a failed export leaves it
+        raise UsageError(f"{block.accounts_file} is empty; write one login a line, or only a # comment for none")
+    lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in text.split("\n")]
     for number, line in enumerate(lines, 1):
         if line and not (_is_login(line) and line.isprintable()):
             raise UsageError(

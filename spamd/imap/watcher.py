@@ -11,7 +11,7 @@ from spamd.errors import SpamdError
 from spamd.filter.teacher import Teacher
 from spamd.imap import instruments, lessons
 from spamd.imap.fetcher import Fetcher
-from spamd.imap.folders import Role, readable, roles_of
+from spamd.imap.folders import NEVER_OPENED, Role, readable, roles_of
 from spamd.imap.login import Logins
 from spamd.imap.memory import Memory
 from spamd.imap.roster import Account
@@ -66,6 +66,7 @@ class Watcher:
         """One connection's worth: a single look, or as many as it may hold the connection for."""
         interval, began = self.account.block.poll_interval, time.monotonic()
         try:
+            summary(self._school.connection)  # while Redis is away, the server is spared the logins
             with self._logins.open(self.account.login) as session, instruments.CONNECTIONS.track_inprogress():
                 self._session = session
                 while not self._dismissed.is_set():
@@ -94,7 +95,8 @@ class Watcher:
         if is_new or trouble.kind != "refused":  # a login that is held back is no new error
             instruments.ERRORS.labels(trouble.kind).inc()
         # Servers end sessions for many reasons; one that lets us straight back in is not in trouble.
-        if self._failures or not self._session or trouble.kind != "unreachable":
+        was_hung_up_on = self._session and trouble.kind == "unreachable" and not isinstance(error, TimeoutError)
+        if self._failures or not was_hung_up_on:
             self._note(state=trouble.kind, detail=str(trouble))
         longest = LONGEST_BACKOFF if self.holds else max(block.poll_interval, 1.0)
         self.due = time.monotonic() + min(0.25 * 2 ** min(self._failures, 20), longest)
@@ -110,7 +112,7 @@ class Watcher:
         found = (
             (folder.name, folder.status or session.status(folder.name))
             for folder in listed
-            if roles[folder.name] != "unread"
+            if roles[folder.name] not in NEVER_OPENED
         )
         return {name: (roles[name], status) for name, status in found if status}
 
@@ -165,7 +167,7 @@ class Watcher:
     def _teach(self, session: Session, memory: Memory) -> None:
         connection, teacher, name = self._school.connection, self._school.teacher, self.account.name
         batch = lessons.next_batch(memory)
-        found = list(lessons.reports_for(batch, session, self._fetcher, memory, teacher, name))
+        found = lessons.reports_for(batch, session, self._fetcher, memory, teacher, name)
         forgotten_at = imap_state.forgotten_at(connection, name)
         if found := [(task, report) for task, report in found if task.decided > forgotten_at]:
             # Old mail in Junk is no correction of today's verdicts.

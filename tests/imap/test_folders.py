@@ -28,7 +28,8 @@ def role(name, attributes="", delimiter="/", namespaces=NAMESPACES, beside=(), *
         ),
         ("ordinary", "INBOX, Archive/2026, Not spam, NotJunk, Kein Spam, Notes, R&D, Archives/2020"),
         ("aside", "Sent, Entwürfe, Sent/2026, Shared/bob/INBOX"),
-        ("unread", "Trash, Papierkorb/Projekt, Trash/Junk, Projects/Spam, Learn_spam, EXPUNGED"),
+        ("trash", "Trash, Papierkorb/Projekt, Trash/Junk"),
+        ("unread", "Projects/Bin, Projects/Spam, Learn_spam, EXPUNGED"),
         ("unread", "Virtual/All, Removed/Junk, Shared/bob/Junk, Shared/bob/Trash"),
     ],
 )
@@ -39,8 +40,11 @@ def test_a_folder_is_known_by_its_name_and_its_namespace(expected, names):
 def test_special_use_comes_before_the_name_and_covers_subfolders():
     marked = [Listed("Quarantine", "/", frozenset(["\\junk"]))]
     assert [role(name, beside=marked) for name in ("Quarantine/Old", "Spam", "Bulk")] == ["junk", "junk", "unread"]
-    assert [role("Stuff", use) for use in ("\\trash", "\\all", "\\noselect", "\\archive")] == ["unread"] * 3 + [
-        "ordinary"
+    assert [role("Stuff", use) for use in ("\\trash", "\\all", "\\noselect", "\\archive")] == [
+        "trash",
+        "unread",
+        "unread",
+        "ordinary",
     ]
     assert role("Shared/bob/Quarantine", "\\junk") != "junk"
 
@@ -53,7 +57,7 @@ def test_any_prefix_and_delimiter(prefix, delimiter):
 def test_configured_names_have_slashes_and_any_letter_case_and_may_leave_out_the_inbox():
     settings = {"junk_folders": ("müll/werbung",), "trash_folders": ("Weg",), "ignored_folders": ("Junk/Keep/",)}
     names = ("INBOX.Müll.Werbung", "INBOX.Müll", "Weg.Alt", "Junk.Keep")
-    assert [role(name, delimiter=".", **settings) for name in names] == ["junk", "ordinary", "unread", "unread"]
+    assert [role(name, delimiter=".", **settings) for name in names] == ["junk", "ordinary", "trash", "unread"]
 
 
 @given(st.text(st.characters(min_codepoint=32, max_codepoint=126), min_size=1).filter(lambda n: n.upper() != "INBOX"))

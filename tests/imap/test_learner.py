@@ -3,12 +3,13 @@
 import imaplib
 import os
 import signal
+import subprocess
 import time
 
 import psutil
 import pytest
 
-from spamd.imap import lessons, login, survey, watcher
+from spamd.imap import lessons, login, memory, survey, watcher
 from spamd.imap.session import Session
 from spamd.mail.digest import digest
 from spamd.mail.reader import FETCH_BYTES
@@ -18,7 +19,7 @@ from spamd.store.model import summary
 from tests.imap.site import HAM, KEPT, SPAM, stamped
 from tests.support.dovecot import Dovecot
 from tests.support.samples import ham, spam
-from tests.support.system import wait_for
+from tests.support.system import need, wait_for
 
 IDLE_LOOK = {"UNSELECT", "LIST", "EXAMINE", "IDLE", "DONE"}
 
@@ -96,10 +97,9 @@ def test_idle_wakes_it_for_a_move_to_junk(user, learn, monkeypatch, commands):
 
 
 def renumber(user, folder):
-    """Dovecot loses its index, and gives the folder a new UIDVALIDITY."""
     before = user.client.folder_status(folder)[b"UIDVALIDITY"]
-    for path in (user.dovecot.folder / "mail" / user.name / "Maildir" / f".{folder}").glob("dovecot*"):
-        path.unlink()
+    update = ["mailbox", "update", "-u", user.name, "--uid-validity", str(before + 1000), folder]
+    subprocess.run([need("doveadm", "dovecot-core"), "-c", user.dovecot.folder / "dovecot.conf", *update], check=True)
     user.client = user.dovecot.client(user.name)
     assert user.client.folder_status(folder)[b"UIDVALIDITY"] != before
 
@@ -109,7 +109,7 @@ def test_a_changed_uidvalidity_doubles_nothing_and_misses_nothing(user, learn):
     site = learn(user.block()).settle()
     renumber(user, "Junk")
     new = user.has(spam(3), "Junk")
-    wait_for(lambda: site.taught(new) == SPAM)  # Dovecot takes a moment to notice, and then hangs up
+    wait_for(lambda: site.taught(new) == SPAM)
     assert site.taught(old, tagged) == [SPAM, None]
     assert site.states()[user.name].lessons == 2
 
@@ -280,3 +280,20 @@ def test_the_accounts_of_a_daemon_that_fell_silent_go_to_another(user, learn, re
     assert imap_state.claim(site.connection, "killed", [key]) == {key}
     monkeypatch.undo()
     assert site.start().taught(user.has(spam(), "Junk")) == SPAM
+
+
+def test_what_is_remembered_of_an_account_stops_growing(user, learn, redis_server, monkeypatch):
+    monkeypatch.setattr(memory, "MOST_JUNKED", 40)
+    monkeypatch.setattr(survey, "WINDOW", 40)
+    site, sizes = learn(user.block(first_sync_messages=0)).settle(), []
+    for year in range(4):
+        numbers = range(year * 40, year * 40 + 40)
+        user.dovecot.fill(user.name, "Junk", (stamped(spam(number), "spam") for number in numbers))
+        user.dovecot.fill(user.name, "INBOX", (b"X-Spam-Flag: YES\r\n" + ham(number) for number in numbers), "R")
+        for folder in ("Junk", "INBOX"):
+            user.client.select_folder(folder)  # Dovecot finds the files now
+        kept = memory.Memory(site.connection, site.settle().states()[user.name].key)
+        inbox = kept.cursors["INBOX"]
+        sizes.append((len(kept.junked), len(inbox.kept), len(inbox.answered), len(kept.tasks())))
+    assert sizes == [(40, 40, 40, 0)] * 4
+    assert all(redis_server.client.ttl(key) > 0 for key in redis_server.client.keys("spamd:imap:memory:*"))

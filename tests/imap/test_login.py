@@ -34,7 +34,7 @@ def test_over_tls_it_learns_and_the_certificate_must_be_trusted(dovecot, user, l
 def test_a_token_comes_from_a_file_or_from_a_command_that_is_told_the_account(dovecot, user, examine):
     script = f"import os; print({PASSWORD!r} if os.environ['IMAP_ACCOUNT'] == {user.name!r} else 'stale')"
     command = shlex.join([sys.executable, "-c", script])
-    ok = f"ok {user.name}: logged in to 127.0.0.1:{dovecot.port}, Junk is Junk"
+    ok = f"ok {user.name}: logged in to 127.0.0.1:{dovecot.port}, Junk is Junk, Trash is Trash"
     assert examine(user.block(password_file=None, token_file=dovecot.folder / "password")) == [ok]
     good, bad = examine(
         dovecot.master_block(password_file=None, token_command=command, accounts=[user.name, "user199"])

@@ -1,7 +1,9 @@
 """`spamd serve` with Dovecot, as a site runs them."""
 
+import json
 import re
 import signal
+from collections import Counter
 
 import pytest
 
@@ -23,7 +25,7 @@ def lessons_of(spamd):
 
 
 def has_synced(spamd):
-    accounts = spamd.status()["imap"]
+    accounts = json.loads(spamd.get("/api/overview"))["stored"]["accounts"]
     return accounts and all(account["state"] in ("watching", "polling") for account in accounts)
 
 
@@ -50,18 +52,39 @@ def test_one_move_to_junk_catches_the_next_copy_and_moving_back_takes_it_back(ma
 
         assert "lesson label=spam source=move account=user" in spamd.log()
         assert re.search("user: watching, last lesson spam at", spamd.run("status").stdout)
+        wait_for(lambda: json.loads(spamd.get("/api/overview"))["stored"]["accounts"][0]["last_label"] == "spam")
         assert spamd.metric("spamd_imap_accounts", state="watching") == spamd.metric("spamd_imap_connections") == 1
         assert spamd.metric("spamd_imap_last_lesson_timestamp_seconds") > 0
         assert spamd.metric("spamd_corrections_total", kind="missed_spam") == 1
 
         dovecot.move(missed, "Junk", "INBOX", "user")
-        wait_for(lambda: spamd.status()["lessons"] == {"ham": 61, "spam": 60})
+        wait_for(lambda: spamd.metric("spamd_lessons_total", label="ham", source="move"))
+        assert spamd.status()["lessons"] == {"ham": 61, "spam": 60}
         assert [vote.label for vote in lessons_of(spamd)[digest(missed)].votes] == ["ham"]
 
         dovecot.stop()
         wait_for(lambda: not spamd.metric("spamd_part_healthy", part="imap"))
         assert spamd.metric("spamd_imap_errors_total", kind="unreachable")
         assert f"IMAP server 127.0.0.1:{dovecot.port} is unreachable" in spamd.run("doctor", exit_code=1).stdout
+
+
+def test_a_correction_of_a_sure_verdict_stands_against_the_relays_own_sample(user, make_spamd):
+    smtp = {"next_hop": f"lmtp://127.0.0.1:{user.dovecot.lmtp_port}"}
+    learning = {"ham_sample_interval": 0.1, "ham_sample_per_hour": 10**6}
+    spamd = make_spamd(smtp=smtp, learning=learning, imap=[user.block()]).train().start()
+
+    def label_of(message):
+        lesson = lessons_of(spamd).get(digest(message))
+        return lesson and lesson.label
+
+    spamd.send(sure := ham(500), recipients=[f"{user.name}@example.org"])
+    wait_for(lambda: label_of(sure) == "ham")
+    user.moves(sure, "INBOX", "Junk")
+    wait_for(lambda: label_of(sure) == "spam")
+    for message in (sure, later := ham(501)):
+        spamd.send(message, recipients=[f"{user.name}@example.org"])
+    wait_for(lambda: label_of(later))
+    assert label_of(sure) == "spam"
 
 
 AWKWARD = [
@@ -179,6 +202,33 @@ def test_a_first_sync_is_as_accurate_as_train(user, make_spamd, corpus):
 
 
 @pytest.mark.corpora
+def test_good_mail_is_not_flagged_where_users_only_ever_report_spam(make_spamd, corpus):
+    stream = [(label, path.read_bytes()) for label, path in read_index(corpus("spamassassin"))]
+    with Dovecot(sieve=FILE_SPAM_IN_JUNK) as dovecot, dovecot.client() as client:
+        smtp = {"next_hop": f"lmtp://127.0.0.1:{dovecot.lmtp_port}"}
+        learning = {"ham_sample_interval": 0.2, "ham_sample_per_hour": 10**6}
+        spamd = make_spamd(smtp=smtp, learning=learning, imap=[dovecot.block()])
+        folders = [
+            spamd.write(kind, (raw for label, raw in stream[:1000] if label == kind)) for kind in ("ham", "spam")
+        ]
+        spamd.run("train", "--ham", folders[0], "--spam", folders[1])
+        spamd.start()
+        client.select_folder("INBOX")
+        outcomes, last = Counter(), 0
+        for label, raw in stream[1000::3]:
+            spamd.send(re.sub(rb"\r?\n", b"\r\n", raw), recipients=["alice@example.org"])
+            client.noop()
+            arrived = [uid for uid in client.search(f"UID {last + 1}:*") if uid > last]
+            last = max([last, *arrived])
+            outcomes[label, "inbox" if arrived else "junk"] += 1
+            if arrived and label == "spam":
+                client.move(arrived, "Junk")
+    print(outcomes)
+    assert outcomes["ham", "junk"] <= 0.005 * outcomes["ham", "inbox"]
+    assert outcomes["spam", "junk"] > 2 * outcomes["spam", "inbox"]
+
+
+@pytest.mark.corpora
 def test_an_account_that_junks_good_mail_does_little_harm_and_is_forgotten(dovecot, make_user, make_spamd, corpus):
     known, held_out = split(corpus("spamassassin"))
     *honest, spoiler = users = [make_user() for _ in range(11)]
@@ -191,8 +241,7 @@ def test_an_account_that_junks_good_mail_does_little_harm_and_is_forgotten(dovec
     wait_for(lambda: has_synced(spamd), 200)
     clean, rows = errors(spamd, held_out), len(lessons_of(spamd))
     dovecot.fill(spoiler.name, "Junk", spoiled)
-    wait_for(lambda: spamd.status()["lessons"]["spam"] >= len(known["spam"]) + 400 and has_synced(spamd), 120)
-    wait_for(lambda: {digest(message) for message in spoiled} <= lessons_of(spamd).keys(), 120)
+    wait_for(lambda: spamd.metric("spamd_model_lessons") >= rows + len(set(map(digest, spoiled))), 120)
     harmed = errors(spamd, held_out)
     spamd.run("forget", "--account", spoiler.name)
     cured = errors(spamd, held_out)

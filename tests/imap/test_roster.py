@@ -31,3 +31,9 @@ def test_a_line_that_is_no_login_is_named_and_not_quoted(tmp_path, line):
     with pytest.raises(UsageError, match="accounts:2: not a login") as error:
         names_in(tmp_path, f"alice\n{line}\n")
     assert line not in str(error.value)
+
+
+def test_an_empty_file_is_a_fault_and_one_with_only_a_comment_names_nobody(tmp_path):
+    assert names_in(tmp_path, "# nobody yet\n") == []
+    with pytest.raises(UsageError, match="is empty"):
+        names_in(tmp_path, "")

@@ -74,7 +74,7 @@ def test_after_ten_moves_back_and_forth_only_the_last_counts(user, learn, verdic
                 site.settle()
         reference = reference or site.settle().lessons()[digest(message)]
     ((lesson,), (vote,)) = site.settle().lessons().values(), site.lessons()[digest(message)].votes
-    assert (lesson.label, vote.label, lesson.amounts) == ("spam", "spam", reference.amounts)
+    assert (lesson.label, vote.label, list(lesson.amounts)) == ("spam", "spam", list(reference.amounts))
 
 
 def test_a_second_delivery_of_junked_mail_is_no_rescue(user, learn):

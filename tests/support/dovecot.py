@@ -16,7 +16,7 @@ import psutil
 import trustme
 from imapclient import IMAPClient
 
-from tests.support.system import accepts, free_port, need, stop, wait_for
+from tests.support.system import accepts, free_port, need, wait_for
 
 PASSWORD, MASTER, MASTER_PASSWORD = "correct-horse", "master", "battery-staple"
 FILE_SPAM_IN_JUNK = 'require "fileinto";\nif header :is "X-Spam-Flag" "YES" { fileinto "Junk"; stop; }\n'
@@ -114,6 +114,7 @@ class Dovecot:
         internal, login, self.owner = (
             pwd.getpwnam(name) if me.pw_uid == 0 else me for name in ("dovecot", "dovenull", "nobody")
         )
+        (folder / "log").touch()
         self.make_folder(folder / "mail")
         self.make_folder(folder / "sieve")
         if sieve:
@@ -145,14 +146,15 @@ class Dovecot:
         return self
 
     def stop(self):
-        """Also ends the open sessions, which Dovecot would let linger."""
+        """At once and with its open sessions. Asked to, Dovecot would take seconds and let them linger."""
         if self.process and self.process.poll() is None:
-            sessions = psutil.Process(self.process.pid).children()
-            self.process.terminate()
-            for session in sessions:
+            master = psutil.Process(self.process.pid)
+            master.suspend()  # so that it starts no more of them
+            for process in (*master.children(), master):
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    session.kill()
-            stop(self.process)
+                    process.kill()
+            self.process.wait()
+            wait_for(lambda: not any(map(accepts, (self.port, self.tls_port, self.lmtp_port))), what="Dovecot's end")
 
     __enter__ = start
 
@@ -161,7 +163,7 @@ class Dovecot:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def log(self):
-        return (self.folder / "log").read_text(errors="replace") if (self.folder / "log").exists() else ""
+        return (self.folder / "log").read_text(errors="replace")
 
     def block(self, user="alice", **keys):
         """The minimal [[imap]] block for one login."""
