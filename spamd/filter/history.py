@@ -112,26 +112,26 @@ def _evidence(passage: Passage) -> Evidence | None:
     verdict = passage.verdict
     if verdict.contributions is None or verdict.buckets is None or verdict.message is None:
         return None
-    parts, indices = verdict.contributions, verdict.buckets.indices
-    if len(parts) > MOST_CLUES:
-        strongest = np.abs(parts).argpartition(-MOST_CLUES)[-MOST_CLUES:]
-        parts, indices = parts[strongest], indices[strongest]
-    return Evidence(passage.id, indices.astype("<u4").tobytes(), parts.astype("<f4").tobytes(), verdict.message)
+    parts, (indices, sizes) = verdict.contributions, verdict.buckets[:2]
+    at = np.abs(parts).argpartition(-MOST_CLUES)[-MOST_CLUES:] if len(parts) > MOST_CLUES else np.arange(len(parts))
+    return Evidence(passage.id, sizes, at.tolist(), indices[at].tolist(), parts[at].tolist(), verdict.message)
 
 
 def explain(row: Row, fields: Sequence[str], evidence: Evidence | None, extractor: Extractor) -> Explanation:
     """As the model saw the message when it came. Without evidence, the clues are the wordless ones."""
     shares = zip(fields, np.frombuffer(row.shares, "<f4").tolist(), strict=False)
     by_field = {field: share for field, share in shares if not math.isnan(share)}
-    clues = {(fields[field], name): score for field, name, score in row.signals}
-    if evidence:
+    clues = [Clue(fields[field], name, score) for field, name, score in row.signals]
+    if evidence:  # a bucket is looked up, since settings that have changed may have moved it or taken it away
         buckets = extractor.buckets(evidence.message)
-        features = zip(np.repeat(FIELDS, buckets.sizes).tolist(), extractor.describe(evidence.message), strict=True)
-        named = dict(zip(buckets.indices.tolist(), features, strict=True))
-        kept = np.frombuffer(evidence.buckets, "<u4").tolist(), np.frombuffer(evidence.scores, "<f4").tolist()
-        clues |= {named[bucket]: to_score(part) for bucket, part in zip(*kept, strict=True) if part and bucket in named}
-    strongest = sorted(clues.items(), key=lambda clue: -abs(clue[1]))[:MOST_CLUES]
-    return Explanation(
-        shares_of(by_field, row.score, row.rule),
-        [Clue(field, text, round(score, 3)) for (field, text), score in strongest],
-    )
+        features = zip(np.repeat(FIELDS, buckets.sizes).tolist(), buckets.indices.tolist(), strict=True)
+        texts = dict(zip(features, extractor.describe(evidence.message), strict=True))
+        kept = zip(np.repeat(fields, evidence.sizes)[list(evidence.places)].tolist(), evidence.buckets, strict=True)
+        clues = [
+            Clue(feature[0], texts[feature], to_score(part))
+            for feature, part in zip(kept, evidence.contributions, strict=True)
+            if part and feature in texts
+        ]
+    clues.sort(key=lambda clue: -abs(clue.score))
+    rounded = [clue._replace(score=round(clue.score, 3)) for clue in clues[:MOST_CLUES]]
+    return Explanation(shares_of(by_field, row.score, row.rule), rounded)

@@ -49,8 +49,10 @@ class Row(NamedTuple):
 
 class Evidence(NamedTuple):
     id: str
-    buckets: bytes  # uint32: the strongest features
-    scores: bytes  # float32: theirs
+    sizes: Sequence[int]  # of the fields
+    places: Sequence[int]  # of the strongest features, among all
+    buckets: Sequence[int]  # theirs
+    contributions: Sequence[float]
     message: Message
 
 
@@ -161,9 +163,9 @@ def evidence_for(connection: Connection, row: Row) -> Evidence | None:
         members = client.zrangebyscore(EVIDENCE, row.time, row.time)
     for member in members:
         with suppress(TypeError, ValueError):  # another release wrote it
-            identity, buckets, scores, values = _unpack(member)
-            message = Message(*values)
+            evidence = Evidence(*_unpack(member))
+            message = Message(*evidence.message)
             parts, signals = tuple(Part(*part) for part in message.parts), frozenset(message.signals)
-            if identity == row.id:
-                return Evidence(identity, buckets, scores, message._replace(parts=parts, signals=signals))
+            if evidence.id == row.id:
+                return evidence._replace(message=message._replace(parts=parts, signals=signals))
     return None

@@ -122,7 +122,7 @@ function drawThresholds(plot) {
 
 const VERDICTS = ["ham", "unsure", "spam", "unscanned"].map((verdict) => [verdict, verdict]);
 const NO_MAIL = "No mail in this period.";
-const SCORE_AXIS = bottom({ space: 36, incrs: [5, 10, 20], values: (_, ticks) => ticks.map((tick) => points(tick, 0)) });
+const SCORE_AXIS = bottom({ space: 36, incrs: [5, 10, 20], values: (_, ticks) => ticks.map((at) => points(at, 0)) });
 const verdicts = new Chart("verdicts", VERDICTS, NO_MAIL);
 const scores = new Chart("scores", VERDICTS.slice(0, 3), NO_MAIL, { x: SCORE_AXIS, draw: [drawThresholds] });
 const latency = new Chart("latency", [["median", "ham"], ["99%", "second"]], NO_MAIL, { lines: true });

@@ -74,7 +74,7 @@ function show({ query, found }) {
   fill(list, ...found.messages.map(row));
   byId("columns").hidden = list.hidden;
   byId("more").hidden = !found.more || pages === LIMITS.length - 1;
-  const cut = found.more && byId("more").hidden ? `These are the latest ${count(query.limit)}. Search for older ones.` : "";
+  const cut = found.more && byId("more").hidden ? `These are the latest ${count(query.limit)}. Search for more.` : "";
   fill(byId("messages-note"), ...prose(list.hidden ? emptyNote(found, query) : cut));
 }
 
@@ -95,7 +95,7 @@ export function setCircumstances(known) {
 function why({ verdict, score, required, rule }) {
   if (verdict === "unscanned") return "It could not be scored, and passed as it was.";
   if (RULES[rule]) return `${capital(verdict)}, because ${RULES[rule]}.`;
-  if (rule === "not ready") return `It scored ${points(score)}. The model was not ready, so nothing was marked as spam.`;
+  if (rule === "not ready") return `It scored ${points(score)}. The model was not ready, so it marked no spam.`;
   return `It scored ${points(score)}, and spam starts at ${points(required)}.`;
 }
 

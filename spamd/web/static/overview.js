@@ -26,8 +26,8 @@ function showHealth({ level, text, fix }, findings) {
   fill(byId("headline"), ...pieces.flatMap((piece, at) => (at % 2 ? make("span", piece) : prose(piece))));
   fill(byId("fix"), ...(fix ? sentence(fix) : []));
   const others = findings.filter((found) => found.level !== "ok" && !text.includes(found.text));
-  const trouble = (found) =>
-    make(`li.dot.${found.level}`, ...sentence(found.text), found.fix && make("span.faint", " ", ...sentence(found.fix)));
+  const trouble = (one) =>
+    make(`li.dot.${one.level}`, ...sentence(one.text), one.fix && make("span.faint", " ", ...sentence(one.fix)));
   fill(byId("troubles"), ...others.map(trouble));
   const parts = Object.entries(PARTS).map(([part, name]) => {
     const worst = findings.find((found) => found.part === part);
