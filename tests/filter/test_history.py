@@ -3,18 +3,21 @@ import itertools
 import threading
 import time
 
+import numpy as np
 import pytest
 
+from spamd.bayes.adaptive import to_score
 from spamd.bayes.lesson import ADMIN, Rank, Vote
 from spamd.config import Config
 from spamd.config.policy import Policy
 from spamd.config.store import Redis, RedisUrl
 from spamd.config.web import History
 from spamd.errors import StoreError
+from spamd.features import FIELDS
 from spamd.filter.history import BATCH, WEAKEST_SIGNAL, Recorder, explain
 from spamd.filter.scanner import Scanner
 from spamd.filter.teacher import Teacher
-from spamd.filter.verdict import Envelope, Passage
+from spamd.filter.verdict import Envelope, Passage, Verdict
 from spamd.store import history, recent
 from spamd.store.connection import Connection
 from spamd.store.mirror import Mirror
@@ -82,7 +85,6 @@ def test_what_is_kept_explains_a_message_as_the_scanner_did(redis_server):
     node.never_mark_spam()
     passages[3:3] = node.passage(b""), node.passage(spam(121)), node.passage(gtube())
     node.record(*passages)
-    signals = 0
     for passage in passages:
         kept, live = node.explain(passage), node.scanner.explain(passage.verdict)
         assert kept.shares == pytest.approx(live.shares, abs=0.021)
@@ -91,14 +93,23 @@ def test_what_is_kept_explains_a_message_as_the_scanner_did(redis_server):
             assert [clue.score for clue in kept.clues] == pytest.approx([clue.score for clue in live.clues], abs=0.002)
             weakest = abs(live.clues[-1].score) + 0.002  # those that tie with it may differ
             assert {c[:2] for c in live.clues if abs(c.score) > weakest} <= {c[:2] for c in kept.clues}
-        else:
-            assert all(clue.text.startswith("[") for clue in kept.clues)
-            wordless = {
-                clue[:2] for clue in live.clues if clue.text.startswith("[") and abs(clue.score) > WEAKEST_SIGNAL
-            }
-            assert wordless <= {clue[:2] for clue in kept.clues}
-            signals += len(kept.clues)
-    assert signals
+
+
+def test_other_mail_keeps_the_signals_that_weighed_and_no_other_clue(redis_server):
+    node, chance = Node(redis_server).train(), np.random.default_rng(1)
+    node.never_mark_spam()
+    passages = [node.passage(kind(number)) for number in range(100, 104) for kind in (ham, spam)]
+    for passage in passages:
+        passage.verdict.contributions[:] = chance.normal(
+            0, 3 * WEAKEST_SIGNAL / to_score(1.0), passage.verdict.buckets.indices.shape
+        )
+    node.record(dataclasses.replace(passages[0], id="x", verdict=Verdict("unscanned", 0.0, 5.0)), *passages)
+    for passage in passages:
+        verdict = passage.verdict
+        features = np.repeat(FIELDS, verdict.buckets.sizes), node.scanner.extractor.describe(verdict.message)
+        clues = zip(*features, (verdict.contributions * to_score(1.0)).tolist(), strict=True)
+        wanted = {(f, text, round(n, 3)) for f, text, n in clues if text[0] == "[" and abs(n) >= WEAKEST_SIGNAL}
+        assert wanted and set(node.explain(passage).clues) == wanted
 
 
 def test_the_read_message_comes_back_whole(redis_server):
