@@ -19,7 +19,7 @@ _WIDE_CHARSET_COST = 8  # Python is slow over bad bytes in UTF-7, UTF-16 and UTF
 ATTACHED_TEXT_BYTES = 8 << 10  # of the opening of an attached text or page
 _ATTACHED_GTUBE_BYTES = 128 << 10
 _MAX_DECODED_FOR_GTUBE = 2 << 20
-_MAX_ALTERNATIVES = 4  # that are compared with the one shown
+_MAX_ALTERNATIVES = 8  # that are compared with the one shown
 _SEARCHED_FOR_LINKS = 100_000  # characters
 
 _BARE_CR = re.compile(r"\r(?!\n)")
@@ -31,7 +31,7 @@ class Body:
         self._walk, self._listed = walk, listed
         self._bytes_left = MAX_TEXT_BYTES
         self._gtube_left = _MAX_DECODED_FOR_GTUBE
-        self._link_search_left = _SEARCHED_FOR_LINKS
+        self._link_search_left, self._alternatives_left = _SEARCHED_FOR_LINKS, _MAX_ALTERNATIVES
         self._pages: Pages | None = None
         self.hidden: list[str] = []
         self.links: list[tuple[str, str]] = []
@@ -64,8 +64,9 @@ class Body:
         """Clients show the last that they can, and prefer HTML."""
         best = max(reversed(alternatives), key=_richness)
         shown = text.edges(self.shown(best))
-        for other in alternatives[:_MAX_ALTERNATIVES]:
-            if other is not best and other.part.content_type in ("text/plain", "text/html"):
+        for other in alternatives:
+            if other is not best and other.part.content_type in ("text/plain", "text/html") and self._alternatives_left:
+                self._alternatives_left -= 1
                 words, links = self._read(other, self._content(other))
                 if not text.is_related(words, shown):
                     self._walk.signals.add("unrelated text alternative")

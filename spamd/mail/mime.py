@@ -15,6 +15,7 @@ MAX_FALSE_DELIMITERS = 2000
 # skipped at the speed of memchr, and counts for a fraction.
 MAX_SEARCHED_BYTES = 4 << 20
 _SKIPPING_GAIN = 64
+_ENCODED_WORD_COST = 60  # in bytes of plain header
 _FILENAME_BYTES = 1000
 _WINDOW = 32 << 10
 _SALVAGED_BYTES = 1 << 20
@@ -87,7 +88,7 @@ class Walk:
         self.entities: list[Entity] = []  # in the order of the message
         self._search_left, self._header_left = MAX_SEARCHED_BYTES, MAX_PART_HEADER_BYTES
         self._false_delimiters_left = MAX_FALSE_DELIMITERS
-        self._has_salvaged = False
+        self._has_salvaged, self._salvaged_start = False, -1
 
     def entity(self, header: list[Field], start: int, end: int, depth: int = 0, default: str = "text/plain") -> Entity:
         part, boundary, is_attachment = describe(header, default)
@@ -151,13 +152,15 @@ class Walk:
             self._salvage(parent, start, or_all=True)
             return False
         header, body = fields.split(self.raw, start, end, self.signals)
-        self._header_left -= body - start
+        self._header_left -= body - start + _ENCODED_WORD_COST * sum([value.count(b"=?") for _, value in header])
         parent.children.append(self.entity(header, body, end, depth, default))
         return True
 
     def _salvage(self, parent: Entity, start: int, or_all: bool) -> None:
         """Past a limit, what was padded is most likely the last text part. `or_all`: else all the rest is text."""
-        if self._has_salvaged:
+        if (
+            self._has_salvaged and parent is not self.entities[0]
+        ):  # once where the limit was met, and once for the whole
             return
         self._has_salvaged = True
         raw, end, part = self.raw, parent.end, _PLAIN
@@ -171,4 +174,6 @@ class Walk:
                 end = offset + at
         elif not or_all:
             return
-        parent.children.append(Entity(part, start, end, False, []))
+        if start != self._salvaged_start:
+            self._salvaged_start = start
+            parent.children.append(Entity(part, start, end, False, []))
