@@ -54,10 +54,12 @@ class Results:
     def only(self, label: Label) -> Self:
         return self[self.rows["is_spam"] == (label == "spam")]
 
-    def settled(self) -> Self:
+    def is_settled(self) -> NDArray[np.bool_]:
         """After the first tenth, and once the model is ready."""
-        later = self[int(len(self) * WARM_UP) :]
-        return later[later.rows["ready"]]
+        return np.logical_and(self.rows["ready"], np.arange(len(self)) >= int(len(self) * WARM_UP))
+
+    def settled(self) -> Self:
+        return self[self.is_settled()]
 
     def scores(self, label: Label) -> Scores:
         scores: Scores = self.only(label).rows["log_odds"] * to_score(1.0)

@@ -34,23 +34,25 @@ class Result(NamedTuple):
     ready: bool
 
 
+def judge(example: Example, method: Method, config: Config) -> Result:
+    (label, reading), ready = example, method.ready
+    if reading is None:
+        return Result(label, 0.0, "unscanned", ready)
+    log_odds = method.log_odds(reading.buckets)
+    said = reading.ruling.label if reading.ruling else label_of(to_score(log_odds), ready, config.policy)
+    return Result(label, log_odds, said, ready)
+
+
 def run_trial(
     examples: Iterable[Example], method: Method, config: Config, feedback: str = "full", seed: int = 0
 ) -> Iterator[Result]:
     chance = random.Random(f"noise {seed}")
     waiting: deque[Report] = deque()
     for number, (label, reading) in enumerate(examples):
-        ready = method.ready
-        if reading is None:
-            yield Result(label, 0.0, "unscanned", ready)
+        yield (result := judge((label, reading), method, config))
+        if reading is None or (reading.ruling and reading.ruling.rule == "gtube"):
             continue
-        log_odds, ruling = method.log_odds(reading.buckets), reading.ruling
-        said = ruling.label if ruling else label_of(to_score(log_odds), ready, config.policy)
-        result = Result(label, log_odds, said, ready)
-        yield result
-        if ruling and ruling.rule == "gtube":
-            continue
-        is_sampling = bool(config.learning.ham_sample_per_hour) and not ruling
+        is_sampling = bool(config.learning.ham_sample_per_hour) and not reading.ruling
         for taught, rank in _lessons(feedback, number, result, is_sampling, chance):
             waiting.append(Report(reading.digest, reading.buckets, Vote(ADMIN, taught, rank, number)))
         while len(waiting) > (DELAY if feedback == "delayed" else 0):

@@ -35,5 +35,5 @@ class HamSample:
         if time.monotonic() < self._due:
             return []
         self._due = time.monotonic() + self._interval
-        self._allowance = min(self._allowance + self._quota, max(self._quota, 1), LARGEST_BATCH)
+        self._allowance = min(self._allowance % 1 + self._quota, LARGEST_BATCH)  # only a part of one is carried over
         return [self._reports.popleft() for _ in range(len(self._reports))]
