@@ -74,9 +74,9 @@ def test_report_ifspam_is_silent_on_ham(ready):
     ids=["CRLF", "LF", "mixed", "large"],
 )
 def test_the_message_comes_back_tagged_and_otherwise_whole(ready, flags, change):
-    code, tagged = spamc(ready, "-E", "-s", "9000000", *flags, message=change(FORGED + spam(100)))
+    code, tagged = spamc(ready, "-E", "-s", "9000000", *flags, message=change(FORGED + gtube()))
     flag, status, level, rest = tagged.split(b"\n", 3)
-    assert (code, flag.strip(), rest) == (1, b"X-Spam-Flag: YES", change(spam(100)))
+    assert (code, flag.strip(), rest) == (1, b"X-Spam-Flag: YES", change(gtube()))
     assert status.startswith(b"X-Spam-Status: Yes, score=") and level.startswith(b"X-Spam-Level: *****")
 
 
