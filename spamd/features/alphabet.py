@@ -15,12 +15,14 @@ IN_WORD = 1  # joins its neighbours in a word
 ALONE = 2  # is a word by itself: a character of a script without spaces, an emoji, `$`, `!`
 INVISIBLE = 1 << 2
 MARK = 1 << 3  # an accent that may sit on any letter
-VARIANT = 1 << 4  # has a plain form: a ligature, a full-width comma
+VARIANT = 1 << 4  # has a plain form: a no-break space, a full-width comma
 FANCY = 1 << 5  # a variant of a Latin letter that honest text has no use for
-_KNOWN = 1 << 6
+LIGATURE = 1 << 6  # stands for several Latin letters
+_KNOWN = 1 << 7
 _SCRIPT_NAMES = "latin cyrillic greek armenian hebrew arabic devanagari thai hangul hiragana katakana cjk other"
 SCRIPTS = {name: 1 << bit for bit, name in enumerate(_SCRIPT_NAMES.split(), start=8)}
 
+LIGATURES = "\ufb00\ufb01\ufb02\ufb03\ufb04\ufb05\ufb06"
 _SPACELESS = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u17b4\u17b5\u2800\u3164\uffa0"  # not format characters, yet they print nothing
 # Styled letters for which Unicode gives no plain form.
@@ -60,7 +62,7 @@ def _look_up(character: str) -> tuple[str, int]:
         return character, _KNOWN | INVISIBLE
     if name.startswith("COMBINING") and "KATAKANA" not in name:
         return character, _KNOWN | IN_WORD | MARK
-    flags, plain = _KNOWN, unicodedata.normalize("NFKC", character)
+    flags, plain = _KNOWN | LIGATURE * (character in LIGATURES), unicodedata.normalize("NFKC", character)
     if "LETTER" in name and not plain.isascii() and (styled := re.fullmatch(_STYLED, name)):
         plain = styled[1].lower()
     if len(plain) != 1 or character in "ªº":

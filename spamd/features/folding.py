@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spamd.features import alphabet
-from spamd.features.alphabet import FANCY, IN_WORD, INVISIBLE, MARK, SCRIPTS, VARIANT, Codes
+from spamd.features.alphabet import FANCY, IN_WORD, INVISIBLE, LIGATURE, MARK, SCRIPTS, VARIANT, Codes
 
 _LATIN = SCRIPTS["latin"]
 _LIKE_LATIN = SCRIPTS["cyrillic"] | SCRIPTS["greek"] | SCRIPTS["armenian"]
@@ -15,7 +15,7 @@ _LOOK_ALIKES = str.maketrans(
     "аеорсухіјѕԁһԛԝӏкгпьАВЕКМНОРСТУХІЈЅ" "αοριυνκτχεηωΑΒΕΖΗΙΚΜΝΟΡΤΥΧ" "օսոհց",
     "aeopcyxijsdhqwlkrnbABEKMHOPCTYXIJS" "aopiuvktxenwABEZHIKMNOPTYX" "ounhg",
 )  # fmt: skip
-_LIGATURES = "[\ufb00-\ufb06]"
+_COMPOSING = sum(SCRIPTS.values()) & ~(_LATIN | _LIKE_LATIN | SCRIPTS["cjk"])  # their own marks are no MARK
 _MARKS = "\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f"
 _MOST_HONEST_MARKS = 2  # on one letter, in Vietnamese
 
@@ -44,7 +44,10 @@ def fold(text: str) -> Folded:
     if present & MARK:
         text, piled = _without_stray_marks(text)
         signals += ["disguised by combining marks"] * piled
-    text = re.sub(_LIGATURES, lambda found: unicodedata.normalize("NFKC", found[0]), unicodedata.normalize("NFC", text))
+    if present & LIGATURE:
+        text = re.sub(f"[{alphabet.LIGATURES}]", lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    if present & _COMPOSING:
+        text = unicodedata.normalize("NFC", text)
     if present & _LATIN and present & _LIKE_LATIN and _has_mixed_word(traits):
         written, text = text, re.sub(r"[^\W\d_]+", _in_one_script, text)
         signals += ["disguised by look-alike letters"] * (text != written)

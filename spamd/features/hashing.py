@@ -20,7 +20,7 @@ _BASE = 0x9E3779B97F4A7C15
 _PAIR = np.uint64(0xD6E8FEB86659FD93)
 _SPREAD = np.uint64(0xFF51AFD7ED558CCD)
 
-_HALF, _LOWEST, _ROOM = map(np.uint64, (32, LEXICON_BUCKETS, FIRST_SIGNAL_BUCKET - LEXICON_BUCKETS))
+_HALF, _LOWEST, _ROOM = map(np.uint64, (32, LEXICON_BUCKETS << 32, FIRST_SIGNAL_BUCKET - LEXICON_BUCKETS))
 _ASCII_KINDS = bytes((alphabet.traits_of(np.arange(128, dtype=np.uint32)) & (IN_WORD | ALONE)).tolist()).ljust(256)
 
 
@@ -75,9 +75,18 @@ def grams_of(data: bytes, size: int) -> Hashes:
     return eights & np.uint64((1 << 8 * size) - 1)
 
 
-def buckets_of(hashes: Hashes) -> Hashes:
-    """Spreads hashes over the table, between the buckets that are kept for the lexicon and for signals."""
-    return ((hashes * _SPREAD >> _HALF) * _ROOM >> _HALF) + _LOWEST
+def buckets_of(hashes: Hashes, salts: Hashes) -> NDArray[np.uint32]:
+    """Spreads hashes over the table, between the buckets that are kept for the lexicon and for signals.
+
+    Only the upper half of a salt counts.
+    """
+    mixed = hashes * _SPREAD
+    mixed ^= salts
+    mixed >>= _HALF
+    mixed *= _ROOM
+    mixed += _LOWEST
+    mixed >>= _HALF
+    return mixed.astype(np.uint32)
 
 
 @cache

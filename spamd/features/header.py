@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from spamd.features.folding import fold
+from spamd.features.prose import AS_SHAPES
 from spamd.features.sheet import Sheet
 from spamd.mail.headers import decoded
 from spamd.mail.message import Field, Message
 
 _MOST_HEADERS = 50
-_VALUE_BYTES = 100
+_VALUE_BYTES = 70  # reaches the domain in a DKIM signature; more found no more spam
 _NAMES_BYTES = 1000
 _MOST_PARTS = 20
 _NAME_CHARACTERS = 60
@@ -43,6 +44,8 @@ def read_headers(headers: list[Field], sheet: Sheet) -> None:
             if "=?" in text or not text.isascii():
                 text = fold(decoded(value[: 4 * _VALUE_BYTES])).text[:_VALUE_BYTES]
             sheet.words("headers", text, name)
+            if name == b"message-id":  # its form gives away the program that made it
+                sheet.fact("shape", f"message-id like {value[:_VALUE_BYTES].partition(b'@')[0].translate(AS_SHAPES).decode()}")
     # Each name as one word, so that the pairs tell their order.
     names = b" ".join([name for name, _ in headers])[:_NAMES_BYTES].replace(b"-", b"_")
     sheet.words("shape", names.decode("latin-1"), b"header")

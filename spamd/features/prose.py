@@ -19,8 +19,8 @@ LIST_WORDS = 60  # a longer run without punctuation is no sentence
 _LIST_BYTES = 4 * LIST_WORDS  # a shorter clause is not worth counting
 _GRAM_BYTES = 60
 
-_AS_CLAUSES = bytes.maketrans(b",:;!?\t\n\r\f\v", b".....     ")
-_AS_SHAPES = bytes.maketrans(
+_AS_CLAUSES = bytes.maketrans(b",:;!?", b".....")
+AS_SHAPES = bytes.maketrans(
     (string.ascii_lowercase + string.ascii_uppercase + string.digits).encode() + bytes(range(128, 256)),
     b"a" * 26 + b"A" * 26 + b"9" * 10 + b"x" * 128,
 )
@@ -57,12 +57,12 @@ def without_word_lists(text: str) -> tuple[str, str]:
     A text that is nothing but such a run has nothing else to say, so it stays.
     """
     data = text.encode(errors="replace")
-    clauses = data.translate(_AS_CLAUSES).split(b". ")
+    clauses = data.translate(_AS_CLAUSES).split(b".")
     if max(map(len, clauses)) < _LIST_BYTES:
         return text, ""
     sentences, lists, start = [], [], 0
     for clause in clauses:
-        end = start + len(clause) + 2
+        end = start + len(clause) + 1
         if len(clause) < _LIST_BYTES:
             sentences.append(data[start:end])
         else:
@@ -94,10 +94,10 @@ def _read_style(subject: str, opening: str, length: int, sheet: Sheet) -> None:
     """Shouting; and case, digits, punctuation and layout, for which "Call 555 NOW!!" reads as "Aa 9 A!"."""
     data = subject.encode()
     sheet.grams("subject", data[:_GRAM_BYTES], 4)
-    sheet.grams("style", b"[[[%s]]]" % _squeezed(data.translate(_AS_SHAPES)), 4)
+    sheet.grams("style", b"[[[%s]]]" % _squeezed(data.translate(AS_SHAPES)), 4)
     if subject.isupper():
         sheet.signal("subject", "all-caps subject")
-    shapes = opening.encode().translate(_AS_SHAPES)
+    shapes = opening.encode().translate(AS_SHAPES)
     sheet.grams("style", _squeezed(shapes), 6)
     sheet.signal("style", f"text shorter than {1 << length.bit_length()} characters")
     sample = shapes[::3]

@@ -7,7 +7,7 @@ import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
 from socket import AF_INET6, inet_ntop, inet_pton
 from typing import NamedTuple
 
@@ -20,11 +20,12 @@ from spamd.mail.message import Field
 MOST_HOPS = 6  # are read
 _MOST_LINES = 30  # are searched for them; mail servers take so many for a loop
 _HOP_BYTES = 1200  # a line with the longest names and a note on TLS
-_READ_BYTES = 160  # of each line, as words
+_READ_CHARACTERS = 200  # of each line, as words
 _NAME_CHARACTERS = 80
 _KEPT_CLIENTS = 2048  # most mail comes through the same few hosts
 
 _CLAIMED = re.compile(r"[ (][eh][eh]lo[ =]([^ )]*)")  # as Exim and qmail quote the greeting
+_RECIPIENT = re.compile(rb"for\s+<?([^\s<>;@]{1,64}@[^\s<>;]{1,80})")
 _NUMBERED = re.compile(r"\d[-.x_]\d+[-.x_]\d|\d{6}")
 _DATE = re.compile(rb"(\d\d?) +([A-Za-z]{3}) +(\d{4}) +(\d\d?):(\d\d)(?::\d\d)? *(?:([+-]\d\d)(\d\d))?")
 _MONTHS = {name: number for number, name in enumerate(b"jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}
@@ -35,12 +36,13 @@ _DELAYS = tuple(f"dated {when} it arrived" for when in ("days after", "after", "
 class Client(NamedTuple):
     """What one Received line says of the host that handed the message over, in lower case."""
 
+    said: str  # the line, up to the id that it gives the message
+    names: str = ""  # of the client alone, as we would have put them
     address: str = ""  # "" unless it is a public one
-    helo: str = ""
     reverse_name: str = ""
     is_site_mate: bool = False  # its reverse name is of the receiving server's own domain
     facts: tuple[str, ...] = ()
-    traits: tuple[str, ...] = ()
+    signals: tuple[tuple[str, ...], ...] = ((), ())  # as the client that entered the site, and as an earlier one
 
 
 class Route(NamedTuple):
@@ -77,8 +79,8 @@ def _is_inside(client: Client, line: bytes, earlier: Client) -> bool:
 @lru_cache(maxsize=_KEPT_CLIENTS)
 def _client_of(line: bytes) -> Client:
     text = " ".join(line.decode("latin-1").lower().split())
-    if not text.startswith("from "):
-        return Client()
+    if not (address := trace.outside_client(line).decode()):
+        return Client(text[:_READ_CHARACTERS])
     helo, _, rest = text[5:].partition(" ")
     seen, _, server = f" {rest}".partition(" by ")
     if "lo" in seen and (claimed := _CLAIMED.search(seen)):
@@ -86,11 +88,15 @@ def _client_of(line: bytes) -> Client:
     else:
         name = seen[2:].partition("[")[0].rpartition("@")[2].strip() if "[" in seen else ""
     name = name.rstrip(".") if "." in name and "[" not in name else ""
-    if not (address := trace.outside_client(line).decode()):
-        return Client("", helo, name)
     is_site_mate = site_of(name) == site_of(server.partition(" ")[0]) != ""
     facts = tuple([f"network {network}" for network in networks_of(address)])
-    return Client(address, helo, name, is_site_mate, facts, tuple(_traits(helo, name)))
+    names = f"from {helo[:_NAME_CHARACTERS]} {name[-_NAME_CHARACTERS:]} {address}"
+    return Client(text[:_READ_CHARACTERS], names, address, name, is_site_mate, facts, _signals(*_traits(helo, name)))
+
+
+@cache
+def _signals(*traits: str) -> tuple[tuple[str, ...], ...]:
+    return tuple(tuple(f"{who} client {trait}" for trait in traits) for who in ("the", "an earlier"))
 
 
 def _traits(helo: str, reverse_name: str) -> Iterator[str]:
@@ -113,18 +119,15 @@ def read_route(route: Route, written: bytes, sheet: Sheet) -> None:
     sheet.signal("shape", f"hops from outside: {len(route.hops)}")
     if not route.hops:
         return
-    (entry, line), *earlier = route.hops
-    # How the site's own server words its line says nothing about the sender, but for the recipient.
-    recipient = line.partition(b"for <")[2].partition(b">")[0][:_NAME_CHARACTERS].decode("latin-1")
-    sheet.words("route", f"{entry.helo[:_NAME_CHARACTERS]} {entry.reverse_name} {entry.address} {recipient}")
-    for _, said in earlier:
-        sheet.words("route", (said.rpartition(b";")[0] or said)[:_READ_BYTES].decode("latin-1"))
-    for client, _ in route.hops:
+    for number, (client, line) in enumerate(route.hops):
+        recipient = found[1].decode("latin-1") if (found := _RECIPIENT.search(line)) else ""
+        # How the site's own server words its line says nothing about the sender.
+        sheet.words("route", f"{client.said if number else client.names} {recipient}")
         for fact in client.facts:
             sheet.fact("route", fact)
-        for trait in client.traits:
-            sheet.signal("shape", f"{'the' if client is entry else 'an earlier'} client {trait}")
-    if (arrived := minutes_of(line)) and (sent := minutes_of(written)):
+        for signal in client.signals[number > 0]:
+            sheet.signal("shape", signal)
+    if (arrived := minutes_of(route.hops[0][1])) and (sent := minutes_of(written)):
         sheet.signal("shape", _DELAYS[bisect(_DELAY_MINUTES, arrived - sent)])
     elif arrived:
         sheet.signal("shape", "no valid date")

@@ -1,7 +1,7 @@
 """Collects what is read in one message, field by field, and turns it into buckets or into readable text."""
 
 from functools import cache
-from itertools import pairwise
+from operator import sub
 from typing import NamedTuple
 from zlib import crc32
 
@@ -47,8 +47,7 @@ class Sheet:
         self._lexicon = lexicon
         self._texts: list[str] = []
         self._labels: list[bytes] = []
-        self._salts: list[int] = []
-        self._fields: list[int] = []
+        self._tags: list[int] = []  # a salt in the upper 32 bits, and the field's key in the lower
         self._prose = 0  # how many of the texts the lexicon searches
         self._grams: list[tuple[str, bytes, int]] = []
         self._facts: list[tuple[str, str]] = []
@@ -58,8 +57,7 @@ class Sheet:
         """Each word, and each pair of neighbours. Under another label, the same word is another feature."""
         self._texts.append(text)
         self._labels.append(label)
-        self._salts.append(crc32(label, _FIELD_SALTS[field]))
-        self._fields.append(_FIELD_KEYS[field])
+        self._tags.append(crc32(label, _FIELD_SALTS[field]) << 32 | _FIELD_KEYS[field])
 
     def phrases(self) -> None:
         """Each phrase of the lexicon that is in the words so far."""
@@ -107,20 +105,16 @@ class Sheet:
         words = find_words(self._texts)
         both, edges = with_pairs(words.hashes), words.edges.tolist()
         phrases = self._lexicon.find(both, edges[: self._prose + 1])
-        sizes = [end - start for start, end in pairwise(edges)]
-        hashes, salts, fields, sizes = [both.ravel()], self._salts * 2, self._fields * 2, sizes * 2
+        hashes, tags, sizes = [both.ravel()], self._tags * 2, [*map(sub, edges[1:], edges)] * 2
         for field, data, size in self._grams:
             hashes.append(grams_of(data, size))
-            salts.append(_FIELD_SALTS[field] + size)
-            fields.append(_FIELD_KEYS[field])
+            tags.append(crc32(b"%d" % size, _FIELD_SALTS[field]) << 32 | _FIELD_KEYS[field])
             sizes.append(len(hashes[-1]))
         hashes.append(np.zeros(len(self._facts), np.uint64))  # a fact is all salt
-        salts += [crc32(text.encode(errors="replace")) for _, text in self._facts]
-        fields += [_FIELD_KEYS[field] for field, _ in self._facts]
-        sizes += [1] * len(self._facts)
-        each_salt, each_field = np.array((salts, fields), np.uint64).repeat(sizes, axis=1)
-        keys = buckets_of(np.concatenate(hashes) + each_salt) + each_field
+        tags += [crc32(text.encode(errors="replace")) << 32 | _FIELD_KEYS[field] for field, text in self._facts]
+        each_tag = np.array(tags, np.uint64).repeat(sizes + [1] * len(self._facts))
+        keys = buckets_of(np.concatenate(hashes), each_tag) + each_tag.astype(np.uint32)
         if count := edges[-1]:
             keys[count : 2 * count][words.edges - 1] = _NO_FEATURE  # the last word of a text has no pair
         reserved = [*[_FIELD_KEYS["style"] + bucket for bucket in phrases.values()], *self._signals, _NO_FEATURE]
-        return _Hashed(np.concatenate((keys, reserved), dtype=np.uint32, casting="unsafe"), words, phrases)
+        return _Hashed(np.concatenate((keys, np.array(reserved, np.uint32))), words, phrases)
