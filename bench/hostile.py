@@ -1,6 +1,6 @@
 """The CPU that hostile messages take to read, digest and stamp, at sizes up to the relay's limit.
 
-    python -m bench.hostile [--sizes MB...] [NAME...]
+    python -m bench.hostile [NAME...] [--sizes MB...]
 
 Each message is mapped from a file, as the relay has it. The exit status is 1 if one step takes more than 50 ms, or if
 ten times the size takes more than ten times the time.

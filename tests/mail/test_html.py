@@ -89,7 +89,7 @@ def test_inline_and_hidden_elements_do_not_part_a_word_but_blocks_do():
 
 
 def test_entities_are_decoded_once():
-    source = "caf&eacute;&nbsp;&#86;&#x69;&#00000000000000097gra &amp;lt; &lt;b&gt; a < b &bogus; &#" + "9" * 5000 + ";"
+    source = "caf&eacute;&nbspV&#x69;&#00000000000000097gr&#97; &amp;lt; &lt;b&gt; a < b &bogus; &#" + "9" * 5000 + ";"
     assert shown(source).text == "café Viagra &lt; <b> a < b &bogus; \ufffd"
 
 

@@ -219,3 +219,14 @@ def test_a_link_in_a_circle_and_a_pipe_do_not_hang_it(tmp_path):
 def test_a_missing_path_is_an_error_before_anything_is_read(tmp_path):
     with pytest.raises(UsageError, match="missing: No such file"):
         find([str(tmp_path), str(tmp_path / "missing")])
+
+
+def test_train_learns_a_maildirs_junk_only_as_spam_and_reads_each_clients_files(make_spamd, tmp_path):
+    files = {"Maildir/cur/1:2,S": ham(1), "Maildir/.Junk/new/2": spam(2), "Maildir/dovecot.index.cache": b"\1\0"}
+    files |= {"Thunderbird/Inbox": as_mbox(ham(3), ham(1)), "Thunderbird/Inbox.msf": b"// mork"}
+    files |= {"Apple/Messages/4.emlx": b"%d\n%s<plist/>" % (len(ham(4)), ham(4))}
+    files |= {"Takeout/All.mbox.gz": gzip.compress(as_mbox(ham(5), b"X-Gmail-Labels: Spam\n" + spam(6)))}
+    mail, spamd = write(tmp_path / "mail", files), make_spamd()
+    done = spamd.run("train", "--ham", mail, "--spam", mail / "Maildir/.Junk")
+    assert done.stdout == "5 learned, 1 already known, 0 unreadable\n"
+    assert spamd.status()["lessons"] == {"ham": 4, "spam": 1}
