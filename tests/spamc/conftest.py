@@ -1,12 +1,14 @@
+from functools import partial
+
 import pytest
 
 from tests.support.product import Spamd
 from tests.support.system import free_port
 
 
-def with_door(folder, allow_tell=False, **sections):
+def with_door(make, allow_tell=False, **sections):
     port = free_port()
-    spamd = Spamd(folder, spamc={"listen": f"127.0.0.1:{port}", "allow_tell": allow_tell}, **sections)
+    spamd = make(spamc={"listen": f"127.0.0.1:{port}", "allow_tell": allow_tell}, **sections)
     spamd.spamc_port = port
     return spamd
 
@@ -14,18 +16,11 @@ def with_door(folder, allow_tell=False, **sections):
 @pytest.fixture(scope="package")
 def ready(tmp_path_factory):
     """A trained daemon, shared by the tests that leave it as it was."""
-    with with_door(tmp_path_factory.mktemp("ready"), True, policy={"block_senders": ["blocked.example"]}).train() as it:
-        yield it
+    make = partial(Spamd, tmp_path_factory.mktemp("ready"))
+    with with_door(make, allow_tell=True, policy={"block_senders": ["blocked.example"]}).train() as spamd:
+        yield spamd
 
 
 @pytest.fixture
-def make_door(tmp_path):
-    made = []
-
-    def make(**sections):
-        made.append(with_door(tmp_path / f"door{len(made)}", **sections))
-        return made[-1].start()
-
-    yield make
-    for spamd in made:
-        spamd.stop()
+def make_door(make_spamd):
+    return lambda **sections: with_door(make_spamd, **sections).start()
