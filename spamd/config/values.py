@@ -33,6 +33,10 @@ class Address(NamedTuple):
             raise ValueError(f"{text!r} is not an address; write host:port, as in 127.0.0.1:10025 or [::1]:10025")
         return cls((match[1] or match[2]).lower(), int(match[3]))
 
+    def from_here(self) -> Self:
+        """Where to connect to on this machine, for a listener on this address."""
+        return self._replace(host="127.0.0.1") if self.host in ("0.0.0.0", "::") else self
+
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 

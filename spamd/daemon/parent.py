@@ -108,9 +108,9 @@ class Parent:
         if "spamc" in self._sockets:
             lines.append(f"spamc clients connect to {address_of(self._sockets['spamc'])}")
         lines += [str(finding) for finding in self._monitor.findings() if finding.part == "model"]
-        lines.append(f"the dashboard is at http://{address_of(self._sockets['web'])}/")
+        lines.append(f"the dashboard is at http://{address_of(self._sockets['web']).from_here()}/")
         domain = config.smtp.domains[0] if config.smtp.domains else "example.org"
-        lines.append(f"try it: swaks --server {smtp} --to postmaster@{domain}")
+        lines.append(f"try it: swaks --server {smtp.from_here()} --to postmaster@{domain}")
         self._notifier.ready(f"listening on {smtp}")
         logs.announce(lines)
 
