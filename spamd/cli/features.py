@@ -7,7 +7,7 @@ from itertools import islice
 from spamd import mailboxes
 from spamd.cli.options import config_of
 from spamd.errors import UsageError
-from spamd.features import FIELDS, Extractor
+from spamd.features import Extractor
 from spamd.mail.reader import read
 
 
@@ -16,13 +16,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    extractor = Extractor(config_of(arguments).features)
+    config = config_of(arguments)
+    extractor = Extractor(config.features)
     sources = list(islice(mailboxes.find([arguments.path]), 2))
     if len(sources) != 1:
         raise UsageError(f"{arguments.path}: holds {'several messages' if sources else 'no message'}; name one message")
-    message = read(sources[0].read())
-    texts = iter(extractor.describe(message))
-    sizes = extractor.buckets(message).sizes
-    fields = {field: sorted(islice(texts, size)) for field, size in zip(FIELDS, sizes, strict=True)}
+    message = read(sources[0].read(), own_tag=config.policy.subject_tag)
+    fields = {field: sorted(texts) for field, texts in extractor.by_field(message).items()}
     print(json.dumps(fields, ensure_ascii=False))
     return 0

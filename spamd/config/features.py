@@ -1,5 +1,6 @@
 """The `[features]` section."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,4 +23,13 @@ class Features:
     authserv_ids: tuple[str, ...] = setting(
         "The ids of your own verifiers, whose `Authentication-Results` are believed. After-queue only.", ()
     )
-    negation: bool = setting('Whether words after an English negation count apart: "not free" is then no "free".', False)
+    negation: bool = setting(
+        'Whether words after an English negation count apart: "not free" is then no "free".', False
+    )
+
+    def __post_init__(self) -> None:
+        for name in self.ignore_headers:
+            if not re.fullmatch(r"[\w.-]+[*:]?", name.strip(), re.ASCII):
+                raise ValueError(
+                    f'ignore_headers: {name!r} is not a header name; write each apart, as in ["X-Score", "X-Old-*"]'
+                )

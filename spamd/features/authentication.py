@@ -23,10 +23,12 @@ class Result(NamedTuple):
 def results(message: Message, authserv_ids: Sequence[str]) -> list[Result]:
     """What the trusted verifiers found. They must remove incoming headers that bear their id, as the RFC demands."""
     trusted = {name.lower() for name in authserv_ids}
-    values = [value for name, value in message.headers if name == b"authentication-results"][:_MOST_HEADERS]
+    values = [value.decode("latin-1").lower() for name, value in message.headers if name == b"authentication-results"]
     found = []
-    for value in values:
-        verifier, *clauses = _clauses(value[:_MOST_BYTES].decode("latin-1").lower())
+    for value in [value for value in values if any(name in value for name in trusted)][:_MOST_HEADERS]:
+        verifier, *clauses = _clauses(value[:_MOST_BYTES])
+        if len(value) > _MOST_BYTES:  # cut short, example.net.evil.example could read as example.net
+            clauses = clauses[:-1]
         if verifier and verifier[0].strip('"') in trusted:
             found += [result for clause in clauses if (result := _result(clause))]
     return found

@@ -1,5 +1,7 @@
 """From a Message to its features. Each reader that is called here has fixed limits, so no message takes long."""
 
+from itertools import islice
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,7 +14,7 @@ from spamd.features.links import read_links
 from spamd.features.prose import read_prose
 from spamd.features.route import read_route, route_of
 from spamd.features.senders import read_senders
-from spamd.features.sheet import SIGNAL_NAMES, Sheet
+from spamd.features.sheet import FIELDS, SIGNAL_NAMES, Sheet
 from spamd.mail.message import Message
 
 _MARKUP_CHARACTERS = 600
@@ -25,7 +27,7 @@ class Extractor:
 
     def __init__(self, settings: Features) -> None:
         self._settings = settings
-        self._lexicon = Lexicon(SHIPPED, *filter(None, [settings.lexicon_file]))
+        self._lexicon = Lexicon(SHIPPED, *filter(None, [settings.lexicon_file]), negation=settings.negation)
         self._header_filter = HeaderFilter(settings.ignore_headers)
 
     def buckets(self, message: Message) -> Buckets:
@@ -34,6 +36,12 @@ class Extractor:
     def describe(self, message: Message) -> list[str]:
         """A readable text for each of `buckets(message).indices`."""
         return self._read(message).describe()
+
+    def by_field(self, message: Message) -> dict[str, list[str]]:
+        """The same texts, for each field."""
+        sheet = self._read(message)
+        texts, sizes = iter(sheet.describe()), sheet.buckets().sizes
+        return {field: list(islice(texts, size)) for field, size in zip(FIELDS, sizes, strict=True)}
 
     def occurrences(self, message: Message) -> NDArray[np.uint32]:
         """The bucket of every feature as often as it occurs, in no useful order: for multinomial Naive Bayes."""

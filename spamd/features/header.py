@@ -24,7 +24,7 @@ class HeaderFilter:
     """Leaves out the headers that are no evidence. A name in `ignored` may end in `*`."""
 
     def __init__(self, ignored: Sequence[str]) -> None:
-        names = [name.strip().removesuffix(":").lower().encode() for name in (*_NO_EVIDENCE, *ignored)]
+        names = [name.strip().rstrip(":").lower().encode() for name in (*_NO_EVIDENCE, *ignored)]
         self._names = frozenset(names)
         self._prefixes = tuple(name[:-1] for name in names if name.endswith(b"*"))
 
@@ -45,7 +45,9 @@ def read_headers(headers: list[Field], sheet: Sheet) -> None:
                 text = fold(decoded(value[: 4 * _VALUE_BYTES])).text[:_VALUE_BYTES]
             sheet.words("headers", text, name)
             if name == b"message-id":  # its form gives away the program that made it
-                sheet.fact("shape", f"message-id like {value[:_VALUE_BYTES].partition(b'@')[0].translate(AS_SHAPES).decode()}")
+                sheet.fact(
+                    "shape", f"message-id like {value[:_VALUE_BYTES].partition(b'@')[0].translate(AS_SHAPES).decode()}"
+                )
     # Each name as one word, so that the pairs tell their order.
     names = b" ".join([name for name, _ in headers])[:_NAMES_BYTES].replace(b"-", b"_")
     sheet.words("shape", names.decode("latin-1"), b"header")

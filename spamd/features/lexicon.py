@@ -11,6 +11,7 @@ from spamd.config.values import read_text
 from spamd.errors import UsageError
 from spamd.features.folding import fold
 from spamd.features.hashing import Hashes, find_words, with_pairs
+from spamd.features.negation import mark_negation
 
 SHIPPED = Path(__file__).with_name("lexicon.txt")
 _SIEVE_BITS = 16  # a few thousand phrases leave it nearly empty
@@ -19,7 +20,7 @@ _SIEVE_BITS = 16  # a few thousand phrases leave it nearly empty
 class Lexicon:
     """A file that can't be read, or a line without a word, is a UsageError."""
 
-    def __init__(self, *files: Path) -> None:
+    def __init__(self, *files: Path, negation: bool = False) -> None:
         lines = [
             (file, number, line)
             for file in files
@@ -27,7 +28,7 @@ class Lexicon:
             if line and not line.startswith("#")
         ]
         folded = fold("\n".join(line for _, _, line in lines)).text.split("\n")
-        words = find_words(folded)
+        words = find_words([*map(mark_negation, folded)] if negation else folded)
         (hashes, pairs), edges = with_pairs(words.hashes).tolist(), words.edges.tolist()
         # By the hash of a phrase's only word, or of its first pair: the hashes of all its words, and its text.
         self._by_opening: dict[int, list[tuple[list[int], str]]] = {}

@@ -14,9 +14,10 @@ SUBJECT_CHARACTERS = 200
 # About 300 and 100 words. Reading further caught no more spam in the public corpora.
 OPENING_CHARACTERS = 1900
 ENDING_CHARACTERS = 640
-ASIDE_CHARACTERS = 400  # of hidden text and of word lists
+ASIDE_CHARACTERS = 200  # of hidden text, and of each end of the word lists
 LIST_WORDS = 60  # a longer run without punctuation is no sentence
 _LIST_BYTES = 4 * LIST_WORDS  # a shorter clause is not worth counting
+_LEAST_TEXT = 16  # characters; less is only a greeting or a name
 _GRAM_BYTES = 60
 
 _AS_CLAUSES = bytes.maketrans(b",:;!?", b".....")
@@ -40,6 +41,7 @@ def read_prose(message: Message, sheet: Sheet, negation: bool) -> None:
     sheet.words("ending", ending)
     if lists:
         sheet.words("aside", lists[:ASIDE_CHARACTERS], b"listed")
+        sheet.words("aside", lists[ASIDE_CHARACTERS:][-ASIDE_CHARACTERS:], b"listed")
         sheet.signal("style", "a long run of words without punctuation")
     sheet.phrases()
     sheet.words("subject", subject)
@@ -54,7 +56,7 @@ def read_prose(message: Message, sheet: Sheet, negation: bool) -> None:
 def without_word_lists(text: str) -> tuple[str, str]:
     """The sentences, and the long runs of bare words, such as the good words that spam is padded with.
 
-    A text that is nothing but such a run has nothing else to say, so it stays.
+    A text that is hardly more than such a run has nothing else to say, so it stays.
     """
     data = text.encode(errors="replace")
     clauses = data.translate(_AS_CLAUSES).split(b".")
@@ -70,7 +72,7 @@ def without_word_lists(text: str) -> tuple[str, str]:
                 (lists if len(piece.split(None, LIST_WORDS)) > LIST_WORDS else sentences).append(piece)
         start = end
     rest = b"".join(sentences).strip().decode() if lists else ""
-    return (rest, b" ".join(lists).decode()) if rest else (text, "")
+    return (rest, b" ".join(lists).decode()) if len(rest) >= _LEAST_TEXT else (text, "")
 
 
 def _edges(text: str) -> tuple[str, str]:
@@ -99,7 +101,7 @@ def _read_style(subject: str, opening: str, length: int, sheet: Sheet) -> None:
         sheet.signal("subject", "all-caps subject")
     shapes = opening.encode().translate(AS_SHAPES)
     sheet.grams("style", _squeezed(shapes), 6)
-    sheet.signal("style", f"text shorter than {1 << length.bit_length()} characters")
+    sheet.signal("style", f"text of {1 << length.bit_length() >> 1} characters or more")
     sample = shapes[::3]
     if sample.count(b"A") > sample.count(b"a") + 5:
         sheet.signal("style", "text mostly in capitals")

@@ -1,12 +1,11 @@
 """Who a message claims to be from and for, and where those claims disagree."""
 
-from spamd.features.domains import domain_of, named_site, site_of
-from spamd.features.folding import fold
+from spamd.features.domains import domain_of, is_within, named_site, site_of
 from spamd.features.route import Route
 from spamd.features.sheet import Sheet
 from spamd.mail.headers import addresses
 
-_MOST_BYTES = 600  # of From and Reply-To
+_MOST_BYTES = 600  # of one header
 
 
 def read_senders(first: dict[bytes, bytes], route: Route, sheet: Sheet) -> str:
@@ -18,21 +17,25 @@ def read_senders(first: dict[bytes, bytes], route: Route, sheet: Sheet) -> str:
     site = site_of(domain_of(author))
     if not display:
         sheet.signal("shape", "From has no display name")
-    elif "." in display and named_site(fold(display).text) not in ("", site):
+    elif "." in display and named_site(display) not in ("", site):
         sheet.signal("shape", "From's display name names another domain")
     if b"reply-to" in first and (reply_to := _mailbox(first[b"reply-to"])[1]) != author:
         is_near = site_of(domain_of(reply_to)) == site
         sheet.signal("shape", f"Reply-To is another {'address' if is_near else 'domain'} than From")
     if route.sender and site_of(domain_of(route.sender)) != site:
         sheet.signal("shape", "the envelope sender is another domain than From")
-    if author.encode() in first.get(b"to", b"").lower():
+    if author.encode() in (to := first.get(b"to", b"")[:_MOST_BYTES]).lower() and author in _addresses(to):
         sheet.signal("shape", "From is also in To")
-    if site.encode() in first.get(b"message-id", b"").lower():
+    if is_within(domain_of(first.get(b"message-id", b"").decode("latin-1").rstrip(">")), site):
         sheet.signal("shape", "Message-ID is of From's domain")
     if route.hops:
-        came = any(client.reverse_name.endswith(site) for client, _ in route.hops)
+        came = any(is_within(client.reverse_name, site) for client, _ in route.hops)
         sheet.signal("shape", f"{'a' if came else 'no'} hop is of From's domain")
     return site
+
+
+def _addresses(value: bytes) -> list[str]:
+    return [address.lower() for _, address in addresses(value)]
 
 
 def _mailbox(value: bytes) -> tuple[str, str]:
