@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -38,7 +39,8 @@ def run_demo(flags: Mapping[str, tuple[str, str]]) -> None:
             f'state_dir = "state"\n[smtp]\nlisten = "127.0.0.1:{_free_port(0)}"\nnext_hop = "{_url(maildir)}"\n'
             f'[web]\nlisten = "127.0.0.1:{_free_port(Web().listen.port)}"\n[log]\nlevel = "warning"\n'
         )
-        config = load(Sources(file, flags), environment={})
+        chosen = {key: (flag, re.sub(":0$", f":{_free_port(0)}", value)) for key, (flag, value) in flags.items()}
+        config = load(Sources(file, chosen), environment={})
         with connect(config) as connection:
             site = Site(config, connection, maildir)
             site.train()

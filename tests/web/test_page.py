@@ -160,3 +160,19 @@ def test_the_page_works_behind_a_password(make_spamd, visit, tmp_path):
     page = visit(spamd, http_credentials={"username": "anyone", "password": "open sesame"})
     expect(total(page, "messages")).to_have_text("0")
     assert page.complaints == []
+
+
+def test_the_page_works_under_a_path_prefix(site, visit):
+    spamd, _ = site
+    page = visit(spamd, "/healthz")
+
+    def proxy(route):
+        if "/mail/spamd/" not in route.request.url:
+            return route.abort()
+        return route.fulfill(response=route.fetch(url=route.request.url.replace("/mail/spamd/", "/")))
+
+    page.route("**", proxy)
+    page.goto(f"{spamd.web}/mail/spamd/")
+    page.click("#messages a")
+    expect(page.locator("#clues li").first).to_be_visible()
+    page.unroute_all(behavior="ignoreErrors")

@@ -113,7 +113,10 @@ function reasons(id, title, remark, entries) {
 }
 
 function clueRemark({ verdict, clues, has_words: hasWords }) {
-  if (hasWords) return "The features that weighed most. Signals are in brackets.";
+  if (hasWords) {
+    const hasShapes = clues.some(({ field, text }) => field === "style" && text.startsWith('"'));
+    return `The features that weighed most.${hasShapes ? " In a style, a and A are letters, and 9 is digits." : ""}`;
+  }
   const kept = clues.length ? "Signals only." : "No signal weighed on it.";
   return `${kept} ${verdict === "spam" ? "Its words are no longer kept." : "Words are kept for spam alone."}`;
 }
