@@ -4,7 +4,7 @@ It works on UTF-8, and decodes only the text. Each distinct tag is looked at onc
 """
 
 import re
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple, cast
 
 from spamd.mail import css, tags, text
@@ -20,11 +20,14 @@ MAX_SELECTORS = 1000
 MAX_ENTITIES = 6000
 MAX_STEPS = 20_000  # outwards through the open elements, for the one that a tag ends
 
-MARKUP_BYTES = 1000
-MAX_IMAGES = 8  # listed among the links
+MARKUP_BYTES = 600
+_MARKUP_TOKENS = 60
+MAX_IMAGES = 8  # with forms and image maps, listed after the links
 _UNCHECKED_BYTES = 256 << 10  # past it, pages thick with brackets are past the limits: each bracket costs, tag or not
 _CRUDE_BYTES = 32 << 10  # of each end of what lies past the limits
 
+_NO_MARKUP = frozenset((b"", b"style", b"script", b"title"))
+_WITH_TARGET = frozenset((b"img", b"area", b"form"))
 _CRUDE_TAG = re.compile(rb"<[^<>]*+>")
 _ENTITY = re.compile(r"(&(?:#[0-9]++|#[xX][0-9a-fA-F]++|[a-zA-Z][a-zA-Z0-9]{1,31}+);?)")
 
@@ -86,7 +89,8 @@ class Pages:
             words = f"{words} {self._crudely(unread)}".strip()
         text.note_gtube(words, self._signals)
         if not self.markup:
-            opening = b"".join(islice((token for token, tag in known.items() if _is_markup(tag)), 40))
+            first = islice(known.items(), _MARKUP_TOKENS)
+            opening = b"".join([token for token, tag in first if tag[0] != CLOSE and tag[1] not in _NO_MARKUP])
             self.markup = b" ".join(opening[: 2 * MARKUP_BYTES].split())[:MARKUP_BYTES].decode(errors="replace")
         links = self._links(anchors, visible, known)
         return Shown(words, self._text(b" ".join(hidden)) if hidden else "", links)
@@ -104,7 +108,7 @@ class Pages:
                     break
         self._distinct_left -= count
         self._attribute_bytes_left -= size
-        known = dict(zip(distinct[:count], map(tags.parse, distinct), strict=False))
+        known = tags.parse(distinct[:count])
         rules: dict[bytes, bytes] = {}
         for token in [token for token, tag in known.items() if tag[1] == b"style" and tag[0] != CLOSE]:
             self._add_sheet(token, rules)
@@ -175,18 +179,16 @@ class Pages:
     def _links(
         self, anchors: list[tuple[bytes, int]], visible: list[bytes], known: dict[bytes, Tag]
     ) -> list[tuple[str, str]]:
-        found = []
-        for (token, start), (_, end) in zip(anchors, [*anchors[1:], (b"", len(visible))], strict=False):
-            if token[1] != 47 and self._links_left:
-                self._links_left -= 1
+        found: list[tuple[bytes, bytes]] = []
+        for (token, start), (_, end) in pairwise([*anchors, (b"", len(visible))]):
+            if len(found) == self._links_left:
+                break
+            if token[1] != 47:
                 found.append((tags.target(token), b"".join(visible[start:end]).strip()[:300]))
-        images = 0
-        for token, tag in known.items():
-            if self._links_left and (tag[1] in (b"area", b"form") or (tag[1] == b"img" and images < MAX_IMAGES)):
-                self._links_left -= 1
-                images += tag[1] == b"img"
-                if (target := tags.target(token))[:4].lower() == b"http":
-                    found.append((target, b""))
+        if room := min(self._links_left - len(found), MAX_IMAGES):
+            others = islice((token for token, tag in known.items() if tag[1] in _WITH_TARGET), room)
+            found += [(target, b"") for target in map(tags.target, others) if target[:4].lower() == b"http"]
+        self._links_left -= len(found)
         return [(self._address(target), self._text(shown) if shown else "") for target, shown in found if target]
 
     def _crudely(self, rest: bytes) -> str:
@@ -230,7 +232,3 @@ def _without_common_entities(words: str) -> str:
         if found and found[0][-1] == ";" and "&" not in (character := text.character(found[0])):
             words = words.replace(found[0], character)
     return words
-
-
-def _is_markup(tag: Tag) -> bool:
-    return tag[0] != CLOSE and tag[0] != COMMENT and tag[1] not in (b"style", b"script", b"title")

@@ -8,7 +8,7 @@ Field = tuple[bytes, bytes]  # a header's lower-case name, and its value: unfold
 
 # Of a longer text, this many characters of its opening and as many of its end are kept: good words may pad either.
 TEXT_EDGE = 4000
-MAX_LINKS = 200  # a long newsletter has about a hundred
+MAX_LINKS = 40  # a newsletter's further ones are more of the same
 
 
 class Part(NamedTuple):

@@ -8,6 +8,7 @@ from spamd.mail import css
 
 MAX_TAG_BYTES = 4000  # a tracking link has up to 2,000
 _REMEMBERED_BYTES = 400  # tags up to this long are remembered between messages, since senders reuse their templates
+_SHORT_BYTES = 40
 
 OPEN, CLOSE, EMPTY, COMMENT = range(4)
 
@@ -45,6 +46,7 @@ _AS_DECLARATION = {
     b"href": b";color:unknown",
     b"size": b";font-size:medium",
 }
+_MAY_STYLE = re.compile(b"|".join([b"style", *_AS_DECLARATION]))
 _WITH_VALUE = (b"color", b"text", b"bgcolor")
 
 # Its kind, its name, whether it parts words, and its style without a style sheet. A plain tuple unpacks faster.
@@ -58,7 +60,11 @@ class _Attributes(NamedTuple):
     id: bytes
 
 
-def parse(token: bytes) -> Tag:
+def parse(tokens: list[bytes]) -> dict[bytes, Tag]:
+    return {token: _remembered(token) if len(token) < _SHORT_BYTES else _parse_long(token) for token in tokens}
+
+
+def _parse_long(token: bytes) -> Tag:
     # But for their targets, links and images repeat too.
     if token[1] in b"aAiI" and (usual := _USUAL_TARGET.match(token)):
         token = token[: usual.start(1)] + token[usual.end(1) :]
@@ -67,7 +73,7 @@ def parse(token: bytes) -> Tag:
 
 def _parse(token: bytes) -> Tag:
     tag = bare(token)
-    if tag[0] != OPEN or len(token) <= len(tag[1]) + 2:
+    if tag[0] != OPEN or not _MAY_STYLE.search(token.lower()):
         return tag
     implied, inline, _, _ = _attributes(token, tag[1])
     return (OPEN, tag[1], tag[2], css.style_of(implied + b";" + inline)) if implied or inline else tag

@@ -81,4 +81,8 @@ def _character(entity: str) -> str:
             return chr(number)
     import html
 
-    return html.unescape(entity) if entity[1] == "#" or entity[-1] == ";" or len(entity) < 8 or entity[:5] == "&nbsp" else entity
+    return (
+        html.unescape(entity)
+        if entity[1] == "#" or entity[-1] == ";" or len(entity) < 8 or entity[:5] == "&nbsp"
+        else entity
+    )
