@@ -158,9 +158,7 @@ class Walk:
 
     def _salvage(self, parent: Entity, start: int, or_all: bool) -> None:
         """Past a limit, what was padded is most likely the last text part. `or_all`: else all the rest is text."""
-        if (
-            self._has_salvaged and parent is not self.entities[0]
-        ):  # once where the limit was met, and once for the whole
+        if self._has_salvaged and parent is not self.entities[0]:  # once at the limit, and once for the whole message
             return
         self._has_salvaged = True
         raw, end, part = self.raw, parent.end, _PLAIN

@@ -9,6 +9,7 @@ import tempfile
 import atheris
 
 with atheris.instrument_imports(include=["spamd.mail"]):
+    import spamd.mail.html  # noqa: F401  (the reader imports it late, when it would not be instrumented)
     from tests.fuzz.checks import TARGETS, WORDS
 
 if __name__ == "__main__":
