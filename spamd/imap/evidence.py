@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 from spamd.bayes.lesson import Label, Rank
@@ -18,6 +19,13 @@ _NAMING = (b"received", b"message-id", b"date", b"from", b"subject")
 # By a client that logged in (RFC 3848), or through Postfix's or Exim's `sendmail`.
 _is_submission = re.compile(rb"\swith\s+(?:(?:e|utf8)smtps?a|local)\s|\sfrom userid \d", re.I).search
 _is_delivery = re.compile(rb"\swith\s+lmtp", re.I).search
+
+
+class Past(IntEnum):
+    """What was last known of a message that has had to do with Junk. The numbers are stored."""
+
+    JUNKED = 1
+    RESCUED = 2
 
 
 class Header(NamedTuple):
@@ -83,8 +91,8 @@ def is_in_two_places(copies: Sequence[Sighting]) -> bool:
     return len({copy.role == "junk" for copy in arrived}) == 2
 
 
-def conclude(copies: Sequence[Sighting], was_junked: bool, circumstances: Circumstances) -> Conclusion | None:
-    """What the copies of one message teach. `was_junked`: before this look, it was in Junk or was rescued."""
+def conclude(copies: Sequence[Sighting], past: Past | None, circumstances: Circumstances) -> Conclusion | None:
+    """What the copies of one message teach."""
     tagged = copies[0].header.stamp == "spam"
     in_junk = sorted((copy for copy in copies if copy.role == "junk"), key=lambda copy: copy.is_deleted)
     outside = [copy for copy in copies if copy.role != "junk" and not copy.is_deleted]
@@ -92,12 +100,12 @@ def conclude(copies: Sequence[Sighting], was_junked: bool, circumstances: Circum
 
     def as_spam(copy: Sighting) -> Conclusion | None:
         # Our own verdict is no lesson, unless the user has put the message back, which takes a rescue back.
-        return None if tagged and (copy.was_there or not was_junked) else Conclusion(copy, "spam", Rank.PERSON)
+        return None if tagged and past != Past.RESCUED else Conclusion(copy, "spam", Rank.PERSON)
 
     if in_junk and not (in_junk[0].is_deleted and arrived):
         return as_spam(in_junk[0])
     # A client that is not the one that set $Junk leaves it on when it moves the message out.
-    if arrived and (in_junk or was_junked):
+    if arrived and (in_junk or past):
         return Conclusion(arrived[0], "ham", Rank.PERSON)
     ordinary = [copy for copy in outside if copy.role == "ordinary"]
     for copy in ordinary:
@@ -109,7 +117,7 @@ def conclude(copies: Sequence[Sighting], was_junked: bool, circumstances: Circum
                 return Conclusion(copy, "ham", Rank.PERSON)
         elif "unmarked" in copy.news:
             return Conclusion(copy, "ham", Rank.PERSON)
-        elif "kept" in copy.news and not was_junked and _speaks_for_ham(copy, circumstances):
+        elif "kept" in copy.news and not past and _speaks_for_ham(copy, circumstances):
             return Conclusion(copy, "ham", Rank.KEPT)
     return None
 

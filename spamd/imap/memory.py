@@ -4,24 +4,25 @@ A cursor and the tasks that it passed are saved in one transaction, and a task i
 Learning twice changes nothing, so a crash neither loses a lesson nor doubles one.
 """
 
+import struct
 import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple, Self
 
 import msgpack
 
 from spamd.bayes.lesson import Label
-from spamd.imap.evidence import IDENTITY_BYTES
+from spamd.imap.evidence import IDENTITY_BYTES, Past
 from spamd.imap.folders import Role
 from spamd.imap.session import Status
 from spamd.store import imap_state
 from spamd.store.connection import Connection
 
-MOST_JUNKED = 4000  # of an account's messages that were in Junk, the latest are known again: 32 KB
+MOST_JUNKED = 4000  # of an account's messages that were in Junk, the latest are known again: 36 KB
 
 _FOLDER = b"folder:"
+_JUNKED = struct.Struct(f"{IDENTITY_BYTES}sB")
 
 
 class Task(NamedTuple):
@@ -73,13 +74,11 @@ class Memory:
             for name, data in stored.items()
             if name.startswith(_FOLDER)
         }
-        junked = stored.get(b"junked", b"")
-        self.junked = dict.fromkeys(junked[at : at + IDENTITY_BYTES] for at in range(0, len(junked), IDENTITY_BYTES))
+        self.junked: dict[bytes, Past] = dict(_JUNKED.iter_unpack(stored.get(b"junked", b"")))  # the latest last
 
-    def note_junked(self, identities: Iterable[bytes]) -> None:
-        for identity in identities:
-            self.junked.pop(identity, None)
-            self.junked[identity] = None
+    def note(self, identity: bytes, past: Past) -> None:
+        self.junked.pop(identity, None)
+        self.junked[identity] = past
 
     def start_over(self) -> None:
         """What was in Junk stays known, so that rescues are found again."""
@@ -91,7 +90,7 @@ class Memory:
     def save(self) -> None:
         now = {_FOLDER + name.encode(): cursor.encode() for name, cursor in self.cursors.items()}
         now[b"head"] = msgpack.packb({"model": self.model, "to_sync": self.to_sync})
-        now[b"junked"] = b"".join(self.junked)[-MOST_JUNKED * IDENTITY_BYTES :]
+        now[b"junked"] = b"".join(starmap(_JUNKED.pack, self.junked.items()))[-MOST_JUNKED * _JUNKED.size :]
         changed = {name: data for name, data in now.items() if name == b"head" or data != self._stored.get(name)}
         imap_state.remember(self._connection, self._key, changed, self._stored.keys() - now.keys())
         self._stored = now

@@ -12,7 +12,7 @@ from imapclient.datetime_util import format_criteria_date
 from spamd.bayes.lesson import LABELS, READY_LESSONS, Label, Rank
 from spamd.config.imap import Imap
 from spamd.config.values import Network
-from spamd.imap.evidence import Circumstances, Conclusion, Sighting, conclude, is_in_two_places, read_header
+from spamd.imap.evidence import Circumstances, Conclusion, Past, Sighting, conclude, is_in_two_places, read_header
 from spamd.imap.fetcher import Fetcher
 from spamd.imap.folders import Role
 from spamd.imap.memory import MOST_JUNKED, Cursor, Memory, Task
@@ -175,18 +175,22 @@ class Survey:
             if sighting.role not in REPORT_LABELS:
                 messages[sighting.header.identity].append(sighting)
             elif not sighting.is_deleted:
-                yield Conclusion(sighting, REPORT_LABELS[sighting.role], Rank.PERSON)
+                report = Conclusion(sighting, REPORT_LABELS[sighting.role], Rank.PERSON)
+                if not self._was_forgotten(report, None):
+                    yield report
         if unsettled := [identity for identity, copies in messages.items() if is_in_two_places(copies)]:
             time.sleep(COPY_SECONDS)
             for identity in unsettled:
                 messages[identity] = [self._again(copy) for copy in messages[identity]]
         circumstances = Circumstances(self.block.sieve_files_spam, self._is_first)
         for identity, copies in messages.items():
-            conclusion = conclude(copies, identity in self.memory.junked, circumstances)
-            is_rescue = conclusion and conclusion.label == "ham" and copies[0].header.stamp == "spam"
-            if is_rescue or any(copy.role == "junk" for copy in copies):
-                self.memory.note_junked([identity])
-            if conclusion:
+            past, is_in_junk = self.memory.junked.get(identity), any(copy.role == "junk" for copy in copies)
+            conclusion = conclude(copies, past, circumstances)
+            if conclusion and conclusion.label == "ham" and (past or is_in_junk or copies[0].header.stamp == "spam"):
+                self.memory.note(identity, Past.RESCUED)
+            elif is_in_junk:
+                self.memory.note(identity, Past.JUNKED)
+            if conclusion and not self._was_forgotten(conclusion, past):
                 yield conclusion
 
     def _again(self, copy: Sighting) -> Sighting:
@@ -194,15 +198,15 @@ class Survey:
         return replace(copy, flags=_flags(found[copy.uid]) if found else frozenset(["\\deleted"]))
 
     def _most_recent(self, conclusions: list[Conclusion]) -> list[Conclusion]:
-        conclusions = [each for each in conclusions if not self._was_forgotten(each)]
         conclusions.sort(key=lambda each: (each.rank, each.sighting.arrival, each.sighting.uid), reverse=True)
         if self._is_first:
             by_label = ([each for each in conclusions if each.label == label] for label in LABELS)
             return [each for group in by_label for each in group[: self.share]]
         return conclusions[: sum(each.rank == Rank.PERSON for each in conclusions) + MOST_KEPT]
 
-    def _was_forgotten(self, conclusion: Conclusion) -> bool:
-        is_an_act = conclusion.rank == Rank.PERSON and not conclusion.sighting.was_there
+    def _was_forgotten(self, conclusion: Conclusion, past: Past | None) -> bool:
+        is_where_it_was = past == (Past.JUNKED if conclusion.label == "spam" else Past.RESCUED)
+        is_an_act = conclusion.rank == Rank.PERSON and not conclusion.sighting.was_there and not is_where_it_was
         return conclusion.sighting.arrival <= self.forgotten_at and not is_an_act
 
     def _plan(self, conclusions: list[Conclusion]) -> None:
