@@ -13,7 +13,7 @@ from spamd.features.lexicon import SHIPPED, Lexicon
 from spamd.features.links import read_links
 from spamd.features.prose import read_prose
 from spamd.features.route import read_route, route_of
-from spamd.features.senders import read_senders
+from spamd.features.senders import read_recipients, read_senders
 from spamd.features.sheet import FIELDS, SIGNAL_NAMES, Sheet
 from spamd.mail.message import Message
 
@@ -55,6 +55,7 @@ class Extractor:
         read_prose(message, sheet, settings.negation)
         read_route(route, first.get(b"date", b""), sheet)
         read_links(message, read_senders(first, route, sheet), sheet)
+        read_recipients(first, route, sheet)
         read_headers(headers, sheet)
         read_parts(message, sheet)
         if message.markup:

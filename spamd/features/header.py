@@ -1,5 +1,6 @@
 """The words of the headers, and the shape of a message: which headers in what order, and which parts."""
 
+import re
 from collections.abc import Sequence
 
 from spamd.features.folding import fold
@@ -9,12 +10,20 @@ from spamd.mail.headers import decoded
 from spamd.mail.message import Field, Message
 
 _MOST_HEADERS = 50
-_VALUE_BYTES = 70  # reaches the domain in a DKIM signature; more found no more spam
+_VALUE_CHARACTERS = 60  # reading further caught no more spam
+_ADDRESS_CHARACTERS = 80
+_SIGNATURE_BYTES = 1000
 _NAMES_BYTES = 1000
 _MOST_PARTS = 20
 _NAME_CHARACTERS = 60
 
-_READ_ELSEWHERE = frozenset((b"subject", b"date"))
+_WHO = frozenset((b"from", b"to", b"cc", b"reply-to", b"sender"))
+# Their values are read elsewhere, or repeat List-Id: a list must not outvote the author of a message.
+_NAME_ONLY = frozenset(
+    b"subject date list-help list-post list-subscribe list-archive list-owner x-beenthere errors-to".split()
+)
+_SIGNATURES = frozenset((b"dkim-signature", b"arc-seal", b"arc-message-signature", b"x-google-dkim-signature"))
+_SIGNER = re.compile(rb"(?:^|;)\s*+d=([\w.-]{1,80})")
 # Anyone can write a verifier's headers; `authentication` reads the ones that can be trusted.
 _NO_EVIDENCE = ("received", "received-spf", "authentication-results", "arc-authentication-results")
 _RUNNABLE = frozenset("exe scr com pif bat cmd vbs js jar lnk msi hta iso img ps1 wsf docm xlsm".split())
@@ -37,20 +46,28 @@ class HeaderFilter:
 
 
 def read_headers(headers: list[Field], sheet: Sheet) -> None:
-    del headers[_MOST_HEADERS:]
+    headers = headers[:_MOST_HEADERS]
     for name, value in headers:
-        if name not in _READ_ELSEWHERE:
-            text = value[:_VALUE_BYTES].decode("latin-1")
-            if "=?" in text or not text.isascii():
-                text = fold(decoded(value[: 4 * _VALUE_BYTES])).text[:_VALUE_BYTES]
-            sheet.words("headers", text, name)
+        if name in _WHO:
+            sheet.words("who", _opening(value, _ADDRESS_CHARACTERS), name)
+        elif name in _SIGNATURES:
+            if signer := _SIGNER.search(value, 0, _SIGNATURE_BYTES):
+                sheet.words("headers", signer[1].decode(), name)
+        elif name not in _NAME_ONLY:
+            sheet.words("headers", _opening(value, _VALUE_CHARACTERS), name)
             if name == b"message-id":  # its form gives away the program that made it
-                sheet.fact(
-                    "shape", f"message-id like {value[:_VALUE_BYTES].partition(b'@')[0].translate(AS_SHAPES).decode()}"
-                )
+                form = value[:_ADDRESS_CHARACTERS].partition(b"@")[0].translate(AS_SHAPES)
+                sheet.fact("shape", f"message-id like {form.decode()}")
     # Each name as one word, so that the pairs tell their order.
     names = b" ".join([name for name, _ in headers])[:_NAMES_BYTES].replace(b"-", b"_")
     sheet.words("shape", names.decode("latin-1"), b"header")
+
+
+def _opening(value: bytes, characters: int) -> str:
+    text = value[:characters].decode("latin-1")
+    if "=?" in text or not text.isascii():
+        return fold(decoded(value[: 4 * characters])).text[:characters]
+    return text
 
 
 def read_parts(message: Message, sheet: Sheet) -> None:

@@ -120,9 +120,11 @@ def read_route(route: Route, written: bytes, sheet: Sheet) -> None:
     if not route.hops:
         return
     for number, (client, line) in enumerate(route.hops):
-        recipient = found[1].decode("latin-1") if (found := _RECIPIENT.search(line)) else ""
+        recipient = recipient_of(line).decode("latin-1")
         # How the site's own server words its line says nothing about the sender.
         sheet.words("route", f"{client.said if number else client.names} {recipient}")
+        if recipient:
+            sheet.words("who", recipient, b"for")
         for fact in client.facts:
             sheet.fact("route", fact)
         for signal in client.signals[number > 0]:
@@ -131,6 +133,12 @@ def read_route(route: Route, written: bytes, sheet: Sheet) -> None:
         sheet.signal("shape", _DELAYS[bisect(_DELAY_MINUTES, arrived - sent)])
     elif arrived:
         sheet.signal("shape", "no valid date")
+
+
+def recipient_of(line: bytes) -> bytes:
+    """The envelope's recipient, which servers note where there is only one."""
+    found = _RECIPIENT.search(line)
+    return found[1] if found else b""
 
 
 def networks_of(address: str) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Who a message claims to be from and for, and where those claims disagree."""
 
 from spamd.features.domains import domain_of, is_within, named_site, site_of
-from spamd.features.route import Route
+from spamd.features.route import Route, recipient_of
 from spamd.features.sheet import Sheet
 from spamd.mail.headers import addresses
 
@@ -32,6 +32,14 @@ def read_senders(first: dict[bytes, bytes], route: Route, sheet: Sheet) -> str:
         came = any(is_within(client.reverse_name, site) for client, _ in route.hops)
         sheet.signal("shape", f"{'a' if came else 'no'} hop is of From's domain")
     return site
+
+
+def read_recipients(first: dict[bytes, bytes], route: Route, sheet: Sheet) -> None:
+    shown = (first.get(b"to", b"") + first.get(b"cc", b"")).lower()
+    if shown:
+        sheet.signal("who", f"{1 << shown.count(b'@').bit_length() >> 1} or more recipients shown")
+    if route.hops and (recipient := recipient_of(route.hops[0][1])):
+        sheet.signal("who", f"the recipient is {'in' if recipient.lower() in shown else 'not in'} To or Cc")
 
 
 def _addresses(value: bytes) -> list[str]:

@@ -12,7 +12,7 @@ from spamd.buckets import FIRST_SIGNAL_BUCKET, TABLE_SIZE, Buckets
 from spamd.features.hashing import Words, buckets_of, find_words, grams_of, with_pairs
 from spamd.features.lexicon import Lexicon
 
-FIELDS = ("subject", "body", "ending", "aside", "style", "links", "markup", "route", "headers", "shape")
+FIELDS = ("subject", "body", "ending", "aside", "style", "links", "markup", "route", "who", "headers", "shape")
 
 # A key is a bucket with its field's number above it, so that one sort orders a whole message.
 _FIELD_KEYS = {field: number * TABLE_SIZE for number, field in enumerate(FIELDS)}

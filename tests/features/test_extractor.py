@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spamd.buckets import FIRST_SIGNAL_BUCKET, TABLE_SIZE
-from spamd.cli import main
 from spamd.config.features import Features
 from spamd.features import FIELDS, Extractor, is_wordless
 from spamd.mail.message import Message, Part
@@ -103,6 +102,13 @@ def test_an_ignored_name_that_could_match_nothing_or_all_is_refused(name):
         Features(ignore_headers=(name,))
 
 
+def test_a_signature_counts_by_its_signer(features, mail):
+    found = features(mail("Hello.", "DKIM-Signature: v=1; bh=abcd=;\r\n\td=example.net; b=Zm9v"))["headers"]
+    assert {text for text in found if text.startswith("dkim")} == {
+        f"dkim-signature: {words}" for words in ("example", "net", "example net")
+    }
+
+
 def test_other_filters_and_mail_stores_leave_no_trace(features, mail):
     added = ["X-Spam: Yes", "X-Spamd-Result: x", "X-Rspamd-Server: a", "X-Virus-Scanned: b", "X-Amavis-Alert: c"]
     added += ["Status: RO", "Return-Path: <a@b.example>", "X-Envelope-From: a@b.example", "Content-Length: 6"]
@@ -148,17 +154,16 @@ def test_real_mail_has_sound_features_whatever_its_line_endings(corpus):
             assert EXTRACTOR.describe(read(lines.replace(b"\n", b"\r\n"))) == EXTRACTOR.describe(message), path
 
 
-def test_the_command_prints_each_fields_features(mail, tmp_path, capsys):
-    (path := tmp_path / "one.eml").write_bytes(mail("A million dollars, 发票", FROM, subject="URGENT"))
-    assert main(["features", str(path), "--state-dir", str(tmp_path / "state")]) == 0
-    printed = json.loads(capsys.readouterr().out)
+def test_the_command_prints_each_fields_features(mail, make_spamd):
+    spamd = make_spamd(policy={"subject_tag": "{Unwanted}"})
+    raw = mail("A million dollars, 发票", FROM, subject="{Unwanted} URGENT")
+    printed = json.loads(spamd.run("features", "-", stdin=raw).stdout)
     assert tuple(printed) == FIELDS
     assert {"urgent", "[all-caps subject]"} <= set(printed["subject"])
     assert {"million dollars", "发票"} <= set(printed["body"])
 
 
-def test_the_command_refuses_several_messages(mail, tmp_path, capsys):
-    for name in ("one.eml", "two.eml"):
-        (tmp_path / name).write_bytes(mail(name, FROM))
-    assert main(["features", str(tmp_path), "--state-dir", str(tmp_path / "state")]) == 2
-    assert "holds several messages" in capsys.readouterr().err
+def test_the_command_refuses_several_messages(mail, make_spamd):
+    spamd = make_spamd()
+    folder = spamd.write("two", [mail("One.", FROM), mail("Two.", FROM)])
+    assert "holds several messages" in spamd.run("features", folder, exit_code=2).stderr

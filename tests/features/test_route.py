@@ -108,7 +108,7 @@ def test_a_forged_line_does_not_displace_the_entry(features, mail):
 
 
 def test_a_forged_line_below_the_senders_headers_does_not_hide_them(features, mail):
-    assert "from: ann" in features(mail("Hello.", *SENT, ENTRY))["headers"]
+    assert "from: ann" in features(mail("Hello.", *SENT, ENTRY))["who"]
 
 
 def test_from_against_the_envelope(features, mail):
@@ -116,3 +116,10 @@ def test_from_against_the_envelope(features, mail):
     line = ours("198.51.100.7", sender="x@bulk.example")
     assert signal in features(raw, line)["all"] & features(line + raw)["all"]
     assert signal not in features(raw, ours("198.51.100.7", sender="bounce@news.example.net"))["all"]
+
+
+@pytest.mark.parametrize(("to", "verdict"), [("Bob <BOB@example.org>", "in"), ("friend@public.example", "not in")])
+def test_the_envelopes_recipient_against_to(features, mail, to, verdict):
+    entry = hop("a.example ([198.51.100.7])", rest="with ESMTP id 1 for\r\n    <bob@example.org>")
+    found = features(mail("Hello.", entry, *SENT, f"To: {to}"))["who"]
+    assert {"for: bob", f"[the recipient is {verdict} To or Cc]", "[1 or more recipients shown]"} <= found
