@@ -1,13 +1,12 @@
 """One message from its first byte to its last reply: spooled, scanned, stamped, delivered and recorded."""
 
 import logging
-import random
 import time
 from collections.abc import Iterator
 
 from spamd import metrics
 from spamd.filter.desk import Desk
-from spamd.filter.verdict import Action, Envelope, Passage, Verdict
+from spamd.filter.verdict import Action, Envelope, Passage, Verdict, new_id
 from spamd.mail.fields import FULLY_READ_BYTES, header_end
 from spamd.mail.message import Raw
 from spamd.mail.stamp import stamp
@@ -35,7 +34,7 @@ class Transit:
 
     def __init__(self, setup: Setup, desk: Desk, origin: Origin, envelope: Envelope) -> None:
         self._setup, self._desk, self._origin, self._envelope = setup, desk, origin, envelope
-        self._id = f"{random.getrandbits(64):016x}"
+        self._id = new_id()
         self._reader, self._spool = DataReader(), Spool(setup.config.state_dir)
         self._size = 0
         self._refusal: Reply | None = None  # once there is one, the rest is read and dropped

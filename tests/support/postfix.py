@@ -48,6 +48,7 @@ local_transport = error:no local delivery
 _MASTER = """
 smtp inet n - n - - smtpd
 127.0.0.1:{submission_port} inet n - n - - smtpd
+pickup unix n - n 60 1 pickup
 cleanup unix n - n - 0 cleanup
 qmgr unix n - n 300 1 qmgr
 rewrite unix - - n - - trivial-rewrite
@@ -66,7 +67,7 @@ scache unix - - n - 1 scache
 postlog unix-dgram n - n - 1 postlogd
 """
 _QUEUES = ("incoming", "active", "deferred", "hold", "corrupt")
-_OTHER_FOLDERS = ("bounce", "defer", "trace", "flush", "saved", "private", "public")
+_OTHER_FOLDERS = ("bounce", "defer", "trace", "flush", "saved", "maildrop", "private", "public")
 
 
 class Postfix:
@@ -137,18 +138,20 @@ class Postfix:
         return (self.folder / "log").read_text(errors="replace") if (self.folder / "log").exists() else ""
 
     def queued(self):
-        """How many messages it holds."""
-        return sum(len(files) for queue in _QUEUES for _, _, files in os.walk(self.folder / "queue" / queue))
+        """How many messages it holds. Postfix marks a file as executable once it is whole; a crash leaves others."""
+        walks = (step for queue in _QUEUES for step in os.walk(self.folder / "queue" / queue))
+        paths = (Path(folder, name) for folder, _, names in walks for name in names)
+        return sum(os.access(path, os.X_OK) or not path.exists() for path in paths)
 
     def flush(self):
-        """Tries deferred mail again, as `postqueue -f` does, until the queue is empty."""
+        """Tries deferred mail again, until the queue is empty."""
 
         def is_empty():
-            self.run("postkick", "public", "qmgr", "FADI")
+            self.run("postqueue", "-f")
             time.sleep(1)
             return not self.queued()
 
-        wait_for(is_empty, 1800, "Postfix's queue")
+        wait_for(is_empty, 900, "Postfix's queue")
 
     def client(self, port=None):
         """A stranger's connection to port 25, or to `port`."""
