@@ -107,7 +107,7 @@ class Postfix:
         """A command, such as postconf, for this Postfix. It must have nothing to warn of."""
         os.utime(self.folder / "main.cf", (0, 0))  # Postfix waits for a file that has just changed to settle
         done = subprocess.run(command, env=self._environment, capture_output=True, text=True)
-        assert not done.returncode and not done.stderr, done.stderr
+        assert not done.returncode and not done.stderr, done.stdout + done.stderr
         return done.stdout
 
     def start(self):
