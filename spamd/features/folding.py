@@ -17,6 +17,7 @@ _LOOK_ALIKES = str.maketrans(
 )  # fmt: skip
 _COMPOSING = sum(SCRIPTS.values()) & ~(_LATIN | _LIKE_LATIN | SCRIPTS["cjk"])  # their own marks are no MARK
 _MARKS = "\u0300-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f"
+_PIECE = 500  # characters; the time to normalise a run of marks grows with its square
 _MOST_HONEST_MARKS = 2  # on one letter, in Vietnamese
 
 
@@ -47,7 +48,7 @@ def fold(text: str) -> Folded:
     if present & LIGATURE:
         text = re.sub(f"[{alphabet.LIGATURES}]", lambda found: unicodedata.normalize("NFKC", found[0]), text)
     if present & _COMPOSING:
-        text = unicodedata.normalize("NFC", text)
+        text = "".join([unicodedata.normalize("NFC", text[at : at + _PIECE]) for at in range(0, len(text), _PIECE)])
     if present & _LATIN and present & _LIKE_LATIN and _has_mixed_word(traits):
         written, text = text, re.sub(r"[^\W\d_]+", _in_one_script, text)
         signals += ["disguised by look-alike letters"] * (text != written)

@@ -50,12 +50,14 @@ def find_words(texts: Sequence[str]) -> Words:
         codes, kinds = np.frombuffer(data, np.uint8), np.frombuffer(data.translate(_ASCII_KINDS), np.uint8)
     else:
         codes = wide = alphabet.codes_of(text)
-        kinds = alphabet.traits_of(wide).astype(np.uint8) & (IN_WORD | ALONE)
+        kinds = np.bitwise_and(alphabet.traits_of(wide).astype(np.uint8), IN_WORD | ALONE)
     used, joined = kinds != 0, (kinds[1:] & kinds[:-1] & IN_WORD).view(np.bool_)
     before, last = (used[1:] > joined).nonzero()[0], (used[:-1] > joined).nonzero()[0]
     powers, inverses = _powers(len(text).bit_length())
     sums = (codes * powers[: len(text)]).cumsum()
-    hashes = (sums[last] - sums[before]) * inverses[before]
+    hashes = sums[last]
+    hashes -= sums[before]
+    hashes *= inverses[before]
     edges = before.searchsorted([0, *accumulate([len(each) + 1 for each in texts])])
     return Words(text, before, last, hashes, edges)
 

@@ -20,7 +20,9 @@ _NAME_CHARACTERS = 60
 _WHO = frozenset((b"from", b"to", b"cc", b"reply-to", b"sender"))
 # Their values are read elsewhere, or repeat List-Id: a list must not outvote the author of a message.
 _NAME_ONLY = frozenset(
-    b"subject date list-help list-post list-subscribe list-archive list-owner x-beenthere errors-to".split()
+    b"""
+    subject date list-help list-post list-subscribe list-archive list-owner x-beenthere errors-to
+    """.split()
 )
 _SIGNATURES = frozenset((b"dkim-signature", b"arc-seal", b"arc-message-signature", b"x-google-dkim-signature"))
 _SIGNER = re.compile(rb"(?:^|;)\s*+d=([\w.-]{1,80})")

@@ -62,7 +62,9 @@ def without_word_lists(text: str) -> tuple[str, str]:
     clauses = data.translate(_AS_CLAUSES).split(b".")
     if max(map(len, clauses)) < _LIST_BYTES:
         return text, ""
-    sentences, lists, start = [], [], 0
+    sentences: list[bytes] = []
+    lists: list[bytes] = []
+    start = 0
     for clause in clauses:
         end = start + len(clause) + 1
         if len(clause) < _LIST_BYTES:
@@ -112,4 +114,4 @@ def _read_style(subject: str, opening: str, length: int, sheet: Sheet) -> None:
 def _squeezed(data: bytes) -> bytes:
     """Each run of one byte as that byte."""
     codes = np.frombuffer(data, np.uint8)
-    return codes.take((codes[1:] != codes[:-1]).nonzero()[0]).tobytes() + data[-1:]
+    return codes.compress(codes[1:] != codes[:-1]).tobytes() + data[-1:]

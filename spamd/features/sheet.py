@@ -16,6 +16,7 @@ FIELDS = ("subject", "body", "ending", "aside", "style", "links", "markup", "rou
 
 # A key is a bucket with its field's number above it, so that one sort orders a whole message.
 _FIELD_KEYS = {field: number * TABLE_SIZE for number, field in enumerate(FIELDS)}
+_BUCKET_BITS = np.uint32(TABLE_SIZE - 1)
 _FIELD_EDGES = np.arange(len(FIELDS) + 1, dtype=np.uint32) * TABLE_SIZE
 # A word is another feature in each field, except that the two ends of the text share what they learn.
 _FIELD_SALTS = {field: crc32(b"body" if field == "ending" else field.encode()) for field in FIELDS}
@@ -77,14 +78,15 @@ class Sheet:
 
     def occurrences(self) -> NDArray[np.uint32]:
         keys = self._hash().keys
-        return keys[keys != _NO_FEATURE] & np.uint32(TABLE_SIZE - 1)
+        buckets: NDArray[np.uint32] = keys[keys != _NO_FEATURE] & _BUCKET_BITS
+        return buckets
 
     def buckets(self) -> Buckets:
         keys = self._hash().keys
         keys.sort()
         keys = keys.take((keys[:-1] != keys[1:]).nonzero()[0])  # each but the last, which is _NO_FEATURE
         edges = keys.searchsorted(_FIELD_EDGES)
-        return Buckets(keys & np.uint32(TABLE_SIZE - 1), tuple((edges[1:] - edges[:-1]).tolist()))
+        return Buckets(keys & _BUCKET_BITS, tuple((edges[1:] - edges[:-1]).tolist()))
 
     def describe(self) -> list[str]:
         """The text behind each of `buckets().indices`; where several features share a bucket, the first."""

@@ -115,7 +115,8 @@ def test_other_filters_and_mail_stores_leave_no_trace(features, mail):
     assert features(mail("Hello.", FROM, *added, subject="[SPAM] Hi")) == features(mail("Hello.", FROM))
 
 
-PIECES = 'from |by |for <|a@b.c|[|]|(|)|;| id |helo=|1.2.3.4|ipv6:|1::2:|http://|mx; spf=pass|.|"|<|>|=?|é|\u0301|\u200b|中| '
+PIECES = "from |by |for <|a@b.c|[|]|(|)|;| id |helo=|1.2.3.4|ipv6:|1::2:|"
+PIECES += 'http://|mx; spf=pass|.|"|<|>|=?|é|\u0301|\u200b|中| '
 TEXT = st.lists(st.sampled_from(PIECES.split("|")) | st.text(max_size=3), max_size=14).map("".join)
 NAMES = st.sampled_from(b"received received from reply-to date message-id authentication-results [x".split())
 HEADERS = st.lists(st.tuples(NAMES, TEXT.map(str.encode) | TEXT.map(lambda t: f"from {t} ([1.2.3.4]) by {t}".encode())))
