@@ -85,6 +85,8 @@ def _client_of(line: bytes) -> Client:
     seen, _, server = f" {rest}".partition(" by ")
     if "lo" in seen and (claimed := _CLAIMED.search(seen)):
         helo, name = claimed[1], helo
+    elif "(exim " in server:  # it quotes the greeting only where that is not the reverse name
+        name = helo
     else:
         name = seen[2:].partition("[")[0].rpartition("@")[2].strip() if "[" in seen else ""
     name = name.rstrip(".") if "." in name and "[" not in name else ""

@@ -50,6 +50,11 @@ def test_clients_as_postfix_sendmail_exim_and_qmail_write_them(features, mail, c
     assert expected <= features(mail("Hello.", hop(client), *SENT))["all"]
 
 
+def test_exim_writes_a_greeting_that_is_the_reverse_name_once(features, mail):
+    line = hop("out.example.net ([198.51.100.7])", rest="with esmtp (Exim 4.96) id 1a-2b")
+    assert features(mail("Hello.", line, *SENT)) == features(mail("Hello.", ENTRY, *SENT))
+
+
 @pytest.mark.parametrize(
     ("date", "signal"),
     [
