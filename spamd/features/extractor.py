@@ -56,7 +56,7 @@ class Extractor:
         read_route(route, first.get(b"date", b""), sheet)
         read_links(message, read_senders(first, route, sheet), sheet)
         read_recipients(first, route, sheet)
-        read_headers(headers, sheet)
+        read_headers(headers, first, sheet)
         read_parts(message, sheet)
         if message.markup:
             sheet.words("markup", message.markup[:_MARKUP_CHARACTERS])

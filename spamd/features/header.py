@@ -17,13 +17,13 @@ _NAMES_BYTES = 1000
 _MOST_PARTS = 20
 _NAME_CHARACTERS = 60
 
-_WHO = frozenset((b"from", b"to", b"cc", b"reply-to", b"sender"))
+_WHO = (b"from", b"to", b"cc", b"reply-to", b"sender")
 # Their values are read elsewhere, or repeat List-Id: a list must not outvote the author of a message.
 _NAME_ONLY = frozenset(
     b"""
     subject date list-help list-post list-subscribe list-archive list-owner x-beenthere errors-to
     """.split()
-)
+).union(_WHO)
 _SIGNATURES = frozenset((b"dkim-signature", b"arc-seal", b"arc-message-signature", b"x-google-dkim-signature"))
 _SIGNER = re.compile(rb"(?:^|;)\s*+d=([\w.-]{1,80})")
 # Anyone can write a verifier's headers; `authentication` reads the ones that can be trusted.
@@ -47,12 +47,14 @@ class HeaderFilter:
         return [field for field in kept if not field[0].startswith(self._prefixes)] if self._prefixes else kept
 
 
-def read_headers(headers: list[Field], sheet: Sheet) -> None:
+def read_headers(headers: list[Field], first: dict[bytes, bytes], sheet: Sheet) -> None:
+    """`first` holds the first header of each name, however far down."""
+    for name in _WHO:
+        if name in first:
+            sheet.words("who", _opening(first[name], _ADDRESS_CHARACTERS), name)
     headers = headers[:_MOST_HEADERS]
     for name, value in headers:
-        if name in _WHO:
-            sheet.words("who", _opening(value, _ADDRESS_CHARACTERS), name)
-        elif name in _SIGNATURES:
+        if name in _SIGNATURES:
             if signer := _SIGNER.search(value, 0, _SIGNATURE_BYTES):
                 sheet.words("headers", signer[1].decode(), name)
         elif name not in _NAME_ONLY:

@@ -102,6 +102,10 @@ def test_an_ignored_name_that_could_match_nothing_or_all_is_refused(name):
         Features(ignore_headers=(name,))
 
 
+def test_many_headers_do_not_hide_the_sender(features, mail):
+    assert "from: ann" in features(mail("Hello.", *[f"X-{number}: x" for number in range(200)], FROM))["who"]
+
+
 def test_a_signature_counts_by_its_signer(features, mail):
     found = features(mail("Hello.", "DKIM-Signature: v=1; bh=abcd=;\r\n\td=example.net; b=Zm9v"))["headers"]
     assert {text for text in found if text.startswith("dkim")} == {
