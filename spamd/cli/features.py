@@ -1,6 +1,7 @@
 """`spamd features`: what the filter reads in one message."""
 
 import json
+import sys
 from argparse import ArgumentParser, Namespace
 from itertools import islice
 
@@ -23,5 +24,5 @@ def run(arguments: Namespace) -> int:
         raise UsageError(f"{arguments.path}: holds {'several messages' if sources else 'no message'}; name one message")
     message = read(sources[0].read(), own_tag=config.policy.subject_tag)
     fields = {field: sorted(texts) for field, texts in extractor.by_field(message).items()}
-    print(json.dumps(fields, ensure_ascii=False))
+    sys.stdout.buffer.write(json.dumps(fields, ensure_ascii=False).encode() + b"\n")  # JSON is UTF-8 in any locale
     return 0
