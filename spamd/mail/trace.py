@@ -15,9 +15,9 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 _CLIENT = re.compile(rb"[\[(@](?:ipv6:)?(?:::ffff:)?(\d{1,3}(?:\.\d{1,3}){3}|[0-9a-f]{0,4}:[0-9a-f:]{2,40})[\])]")
 _HOP = re.compile(rb"from (\S*+)(.*?) by (?:\S+ (?:\([^()]*\) )?with (lmtp|pop3|imap))?")
 # The start of an address, in lower case, that no client from the internet has.
-PRIVATE = (
-    r"(?:0|10|127|169\.254|172\.(?:1[6-9]|2\d|3[01])|192\.168|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\."
-    r"|::1?$|f[cd]..:|fe[89ab].:"
+_PRIVATE = re.compile(
+    rb"(?:0|10|127|169\.254|172\.(?:1[6-9]|2\d|3[01])|192\.168|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\."
+    rb"|::1?$|f[cd]..:|fe[89ab].:"
 )
 
 
@@ -28,7 +28,7 @@ def outside_client(value: bytes) -> bytes:
         return b""
     # What the server saw comes before what the client said, which may be an address too.
     client = _CLIENT.search(hop[2].partition(b"helo=")[0]) or _CLIENT.search(hop[1])
-    return b"" if client is None or re.match(PRIVATE, client[1].decode()) else client[1]
+    return b"" if client is None or _PRIVATE.match(client[1]) else client[1]
 
 
 def _safe(text: str) -> str:
