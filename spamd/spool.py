@@ -12,8 +12,9 @@ from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
-MOST_IN_MEMORY = 1 << 20  # bytes of one message; nearly all mail is smaller
+MOST_IN_MEMORY = 1 << 20  # bytes of one message; nearly all mail is smaller, and beyond it a file is as fast
 MOST_IN_MEMORY_IN_ALL = 32 << 20  # of all messages in this process, however many clients trickle them in
+SMALLEST_PIECE = 1024  # a message that comes a byte at a time must not cost an object for each
 BLOCK_BYTES = 256 << 10  # stays in the processor's cache from being read to being sent
 RESERVE_BYTES = 256 << 20  # of the disk, or a twentieth of a small one, is left for the embedded Redis beside us
 
@@ -33,7 +34,10 @@ class Spool:
 
     def write(self, data: bytes) -> None:
         self.size += len(data)
-        self._pieces.append(data)
+        if self._pieces and len(self._pieces[-1]) < SMALLEST_PIECE:
+            self._pieces[-1] += data
+        else:
+            self._pieces.append(data)
         self._in_memory += len(data)
         Spool._in_memory_in_all += len(data)
         if self._file or self.size > MOST_IN_MEMORY or Spool._in_memory_in_all > MOST_IN_MEMORY_IN_ALL:
@@ -76,10 +80,11 @@ class Spool:
         disk = os.fstatvfs(self._file.fileno())
         if disk.f_bavail * disk.f_frsize < min(RESERVE_BYTES, disk.f_blocks * disk.f_frsize // 20):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        rest = memoryview(b"".join(self._pieces))
+        for piece in self._pieces:
+            rest = memoryview(piece)
+            while rest:
+                rest = rest[self._file.write(rest) :]
         self._drop_pieces()
-        while rest:
-            rest = rest[self._file.write(rest) :]
 
     def _drop_pieces(self) -> None:
         Spool._in_memory_in_all -= self._in_memory

@@ -7,7 +7,7 @@ import pytest
 from spamd.spool import MOST_IN_MEMORY, MOST_IN_MEMORY_IN_ALL, Spool
 
 
-@pytest.mark.parametrize("size", [0, 1, MOST_IN_MEMORY, MOST_IN_MEMORY + 1, 3_000_000])
+@pytest.mark.parametrize("size", [0, 1, MOST_IN_MEMORY, MOST_IN_MEMORY + 1, 9_000_000])
 def test_what_is_written_is_read_back_and_leaves_no_file(tmp_path, size):
     spool, data = Spool(tmp_path), os.urandom(size)
     for at in range(0, size, 70_000):

@@ -21,7 +21,7 @@ class NextHop(NamedTuple):
     def parse(cls, text: str) -> Self:
         scheme, _, place = text.partition("://")
         scheme = scheme.lower()
-        if "@" in place.partition("/")[0] or (scheme in _PORTS and "@" in place):
+        if "@" in place and not place.startswith("/"):
             raise ValueError("a login does not belong in it; use next_hop_user and next_hop_password_file")
         if scheme in _PORTS and place:
             place = place.removesuffix("/")

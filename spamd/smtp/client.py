@@ -11,6 +11,7 @@ import os
 import socket
 import ssl
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -20,7 +21,7 @@ from spamd.errors import SpamdError
 from spamd.smtp import tls
 from spamd.smtp.data import stuffed
 from spamd.smtp.origin import Origin
-from spamd.smtp.reply import Reply, as_text
+from spamd.smtp.reply import USUAL_REPLIES, Reply, as_text
 from spamd.smtp.wire import Broken, TimedOut, Wire
 
 Cause = Literal["connect", "timeout", "lost", "greeting", "tls", "auth", "xclient", "loop", "maildir"]
@@ -47,6 +48,16 @@ def banner(config: Config) -> str:
     return f"{own_name(config)} ESMTP spamd ({mark.hexdigest()[:8]})"
 
 
+@lru_cache(USUAL_REPLIES)
+def _read_line(line: bytes) -> tuple[Reply, bool]:
+    """One line of a reply, and whether it is the last."""
+    line = line.rstrip(b"\r\n")
+    code, separator = line[:3], line[3:4]
+    if not (code.isdigit() and b"200" <= code < b"600" and len(code) == 3 and separator in b" -"):
+        raise Broken(f"does not speak SMTP ({as_text(line[:60])!r})")
+    return Reply(int(code), as_text(line[4:500])), separator != b"-"
+
+
 class Connection:
     def __init__(self, wire: Wire) -> None:
         self.wire = wire
@@ -57,17 +68,16 @@ class Connection:
         self.transactions = 0
 
     async def reply(self) -> Reply:
-        lines = []
-        while True:
-            line = (await self.wire.line()).rstrip(b"\r\n")
-            code, separator = line[:3], line[3:4]
-            if not (code.isdigit() and b"200" <= code < b"600" and len(code) == 3 and separator in b" -"):
-                raise Broken(f"does not speak SMTP ({as_text(line[:60])!r})")
-            lines.append(as_text(line[4:500]))
-            if separator != b"-":
-                return Reply(int(code), "\n".join(lines))
-            if len(lines) == MAX_REPLY_LINES:
+        reply, is_last = _read_line(await self.wire.line())
+        if is_last:
+            return reply
+        texts = [reply.text]
+        while not is_last:
+            if len(texts) == MAX_REPLY_LINES:
                 raise Broken("sent an endless reply")
+            reply, is_last = _read_line(await self.wire.line())
+            texts.append(reply.text)
+        return Reply(reply.code, "\n".join(texts))
 
     async def ask(self, command: bytes) -> Reply:
         self.wire.write(command)
@@ -135,7 +145,8 @@ class Dialer:
         self._tls = tls.client_context(settings)
         self._password = settings.next_hop_password_file.read() if settings.next_hop_password_file else ""
 
-    async def dial(self, deadline: float, origin: Origin) -> Connection:
+    async def dial(self, deadline: float, origin: Origin | None) -> Connection:
+        """With no origin it only looks: it neither logs in, which a smart host may count, nor sends XCLIENT."""
         connection = Connection(await self._connect(deadline))
         try:
             connection.wire.set_deadline(deadline)
@@ -175,7 +186,7 @@ class Dialer:
         wire.is_tls = context is not None
         return wire
 
-    async def _prepare(self, connection: Connection, origin: Origin) -> None:
+    async def _prepare(self, connection: Connection, origin: Origin | None) -> None:
         greeting = await connection.reply()
         self._expect(220, greeting, "greeting", "our connection")
         if greeting.text == self._banner:
@@ -189,7 +200,7 @@ class Dialer:
             self._expect(220, await connection.ask(b"STARTTLS\r\n"), "tls", "STARTTLS")
             await connection.wire.start_tls(self._tls, self.hop.place.host)
             await self._hello(connection, self._name)
-        if self._settings.next_hop_user:
+        if self._settings.next_hop_user and origin:
             await self._log_in(connection, self._settings.next_hop_user)
         if self._settings.position == "front":
             await self._introduce(connection, origin)
@@ -219,20 +230,21 @@ class Dialer:
         if reply.code != 235:
             raise self._fault("auth", f"refused our login ({reply})", "check smtp.next_hop_user and its password")
 
-    async def _introduce(self, connection: Connection, origin: Origin) -> None:
+    async def _introduce(self, connection: Connection, origin: Origin | None) -> None:
         """Makes the next hop judge the client, and not us."""
         offered = connection.offers.get("XCLIENT", [])
         fix = (
             "add our address to its smtpd_authorized_xclient_hosts, "
             "or if it treats that address as a stranger's, set smtp.next_hop_trusts_us = false"
         )
-        if "ADDR" in offered:
+        if "ADDR" not in offered:
+            if self._settings.next_hop_trusts_us:
+                raise self._fault("xclient", "does not offer XCLIENT, so it would take strangers' mail for ours", fix)
+        elif origin:
             for command in origin.commands("XCLIENT", offered):
                 self._expect(220, await connection.ask(command), "xclient", "XCLIENT", fix)
             connection.speaks_for = origin
             await self._hello(connection, origin.helo or self._name)
-        elif self._settings.next_hop_trusts_us:
-            raise self._fault("xclient", "does not offer XCLIENT, so it would take strangers' mail for ours", fix)
 
     def _expect(self, code: int, reply: Reply, cause: Cause, what: str, fix: str = "see its log") -> None:
         if reply.code != code:

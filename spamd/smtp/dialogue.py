@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from aiosmtpd.smtp import SMTP, Session
 
-from spamd.smtp.reply import LOCAL_TROUBLE, Refused, Reply, as_text
+from spamd.smtp.reply import LOCAL_TROUBLE, Refused, Reply, as_text, encoded
 from spamd.smtp.setup import Setup
 from spamd.smtp.wire import MAX_LINE_BYTES, Broken, LineTooLong, TimedOut, Wire
 
@@ -88,12 +88,12 @@ class Dialogue(SMTP):
         self.wire.set_deadline(min(now + self.setup.settings.idle_timeout, self._last_moment))
 
     def answer(self, reply: Reply) -> None:
-        self._replies.append(reply.encoded())
+        self._replies.append(encoded(reply))
         if reply.code == 421:
             self.close()
 
-    def say(self, encoded: bytes) -> None:
-        self._replies.append(encoded)
+    def say(self, reply: bytes) -> None:
+        self._replies.append(reply)
 
     def flush(self) -> None:
         if self._replies:
@@ -122,10 +122,10 @@ class Dialogue(SMTP):
         self.transport = None  # which ends the command loop
 
     async def push(self, status: str) -> None:  # type: ignore[override]
-        code, text = status[:3], as_text(status[4:200].encode(errors="replace"))
-        if code == "220":
+        if (code := status[:3]) == "220":
             self.say(f"{status}\r\n".encode())
         else:
+            text = as_text(status[4:200].encode(errors="replace"))
             self.answer(Reply(int(code), f"{_STATUS[code]} {text}" if code in _STATUS and text[1:2] != "." else text))
 
     async def handle_exception(self, error: Exception) -> str:

@@ -71,7 +71,8 @@ ATTRIBUTES = " ".join(_FORWARDED).upper()
 
 
 def clean(value: str) -> str:
-    return _UNSAFE.sub("?", value[:MAX_VALUE_CHARS])
+    is_clean = value.isascii() and value.isprintable() and " " not in value
+    return (value if is_clean else _UNSAFE.sub("?", value))[:MAX_VALUE_CHARS]
 
 
 def _xtext(value: str) -> str:

@@ -15,10 +15,11 @@ from spamd.errors import SpamdError
 from spamd.health import Finding
 from spamd.smtp import tls
 from spamd.smtp.client import Connection, Dialer
-from spamd.smtp.server_hop import NOBODY
+from spamd.smtp.origin import Origin
 from spamd.smtp.setup import maildir_of
 
 PROBE_TIMEOUT = 10.0  # seconds
+STRANGER = Origin(addr="192.0.2.1", helo="spamd.invalid")  # a name for XCLIENT, from the range for documentation
 EXPIRY_WARNING_DAYS = 14  # automatic renewal has failed by then
 
 
@@ -30,12 +31,12 @@ def validate(config: Config) -> None:
 
 
 def check(config: Config) -> list[Finding]:
-    """Whether the next hop would take a message now, and the certificate's time left."""
+    """Whether the next hop answers, and the certificate's time left."""
     return _findings(config, thorough=False)
 
 
 def examine(config: Config) -> list[Finding]:
-    """The same, and whether the next hop suits the position."""
+    """The same, and whether the next hop takes our login and suits the position."""
     return _findings(config, thorough=True)
 
 
@@ -76,7 +77,7 @@ def _maildir(config: Config) -> Finding:
 async def _visit(config: Config, hop: NextHop, thorough: bool) -> list[Finding]:
     dialer = Dialer(config, hop)
     timeout = min(PROBE_TIMEOUT, config.smtp.next_hop_timeout)
-    connection = await dialer.dial(asyncio.get_running_loop().time() + timeout, NOBODY)
+    connection = await dialer.dial(asyncio.get_running_loop().time() + timeout, STRANGER if thorough else None)
     try:
         found = [Finding("next hop", "ok", f"the next hop {hop} answers{' over TLS' * connection.wire.is_tls}")]
         if thorough:

@@ -8,15 +8,16 @@ from spamd.admission import Admission, Refusal, host_of
 from spamd.config import Config
 from spamd.filter.desk import Desk
 from spamd.smtp.origin import Origin
+from spamd.smtp.reply import UNTRUSTED, Reply, encoded
 from spamd.smtp.session import Session
 from spamd.smtp.setup import Setup
 from spamd.smtp.wire import Wire
 
 # Never a 5xx: a slip in trusted_networks must not bounce a queue.
-_TURNED_AWAY: dict[Refusal, bytes] = {
-    "untrusted": b"421 4.7.1 This client may not connect\r\n",
-    "full": b"421 4.3.2 Too many connections; try again shortly\r\n",
-    "client_limit": b"421 4.7.0 Too many connections from this client; try again shortly\r\n",
+_TURNED_AWAY: dict[Refusal, Reply] = {
+    "untrusted": UNTRUSTED,
+    "full": Reply(421, "4.3.2 Too many connections; try again shortly"),
+    "client_limit": Reply(421, "4.7.0 Too many connections from this client; try again shortly"),
 }
 
 log = logging.getLogger(__name__)
@@ -63,11 +64,11 @@ class Relay:
         if not host:
             wire.close()
         elif refusal := self._admission.enter(host, strangers_welcome=self._setup.is_front):
-            wire.write(_TURNED_AWAY[refusal])
+            wire.write(encoded(_TURNED_AWAY[refusal]))
             wire.close()
         else:
             origin = Origin(addr=host, port=str(peer[1]), source="REMOTE")
-            session = Session(wire, self._current, self._desk, origin, self._admission.trusts(host))
+            session = Session(wire, self._current, self._desk, self._admission, origin)
             self._sessions[session] = self._loop.create_task(self._attend(session, host))
             if self._is_draining:
                 session.wind_up()

@@ -24,7 +24,6 @@ PATIENCE_SWEEPS = 12
 CROWD = 10  # connections that wait for its greeting: it has run out of processes, and patience is one sweep
 MOST_TRANSACTIONS = 1000  # on one connection, so that a server's reload or a change in DNS takes effect under load too
 FIRST_LOOK_TIMEOUT = 2.0  # seconds
-NOBODY = Origin(addr="192.0.2.1", helo="spamd.invalid")  # a stranger, from the range for documentation
 NO_UTF8 = Reply(553, "5.6.7 The next mail server takes only ASCII addresses")
 
 _DATA = b"DATA\r\n"
@@ -50,7 +49,7 @@ class ServerHop:
 
     async def learn_extensions(self) -> None:
         with suppress(HopTrouble):  # the parent reports it; the first connection that succeeds will tell us
-            (await self.dial(self.loop.time() + FIRST_LOOK_TIMEOUT, NOBODY)).close()
+            (await self.dial(self.loop.time() + FIRST_LOOK_TIMEOUT, None)).close()
 
     def begin(self, origin: Origin, is_forwarded: bool) -> "ServerTransaction":
         self.under_way.add(transaction := ServerTransaction(self, origin))
@@ -66,7 +65,7 @@ class ServerHop:
         for origin in list(self._idle):
             self.part_with(origin)
 
-    async def dial(self, deadline: float, origin: Origin) -> Connection:
+    async def dial(self, deadline: float, origin: Origin | None) -> Connection:
         self._dialing += 1
         try:
             connection = await self.dialer.dial(deadline, origin)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
+from spamd.admission import Admission
 from spamd.filter.desk import Desk
 from spamd.filter.verdict import Envelope
 from spamd.smtp.dialogue import Dialogue
 from spamd.smtp.envelope import Party, is_ours, parse_recipient, parse_sender
 from spamd.smtp.hop import Transaction
 from spamd.smtp.origin import Origin, clean, with_names
-from spamd.smtp.reply import OK, TOO_LARGE, Refused, Reply
+from spamd.smtp.reply import OK, TOO_LARGE, UNTRUSTED, Refused, Reply
 from spamd.smtp.setup import Setup
 from spamd.smtp.transit import Transit
 from spamd.smtp.wire import Broken, Wire
@@ -19,9 +20,11 @@ _NOT_OURS = Reply(554, "5.7.1 Relay access denied")
 
 
 class Session(Dialogue):
-    def __init__(self, wire: Wire, current: Callable[[], Setup], desk: Desk, peer: Origin, is_trusted: bool) -> None:
+    def __init__(
+        self, wire: Wire, current: Callable[[], Setup], desk: Desk, admission: Admission, peer: Origin
+    ) -> None:
         super().__init__(wire, current())
-        self._current, self._desk, self._is_trusted = current, desk, is_trusted
+        self._current, self._desk, self._admission = current, desk, admission
         self._peer = self._origin = peer
         self._is_looked_up = False
         self._forwarded: Origin | None = None
@@ -32,6 +35,10 @@ class Session(Dialogue):
     @property
     def is_in_transaction(self) -> bool:
         return bool(self._transaction or self._forwarded)
+
+    @property
+    def _is_trusted(self) -> bool:
+        return self._admission.trusts(self._peer.addr)
 
     def _set_rset_state(self) -> None:
         if self._transaction:
@@ -83,6 +90,8 @@ class Session(Dialogue):
         if not self._peer.helo or self._transaction:
             return self.answer(Reply(503, "5.5.1 A message is under way" if self._transaction else "5.5.1 EHLO first"))
         setup = self.setup = self._current()
+        if not (setup.is_front or self._is_trusted):  # since a reload
+            return self.answer(UNTRUSTED)
         try:
             sender = parse_sender(arg or "")
             if sender.size > setup.settings.max_message_size:

@@ -23,7 +23,7 @@ def test_a_message_at_the_size_limit_passes_and_one_byte_more_does_not(make_door
 def test_a_spool_that_cannot_be_written_is_a_452_and_small_mail_still_flows(door, hop):
     (door.site.state / "spool").touch()
     client = door.client()
-    assert client.send(ham() * 5000).startswith("452 4.3.1")
+    assert client.send(ham() * 10_000).startswith("452 4.3.1")
     assert client.send().startswith("250")
     assert len(hop.messages) == 1
 

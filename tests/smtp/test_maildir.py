@@ -11,9 +11,9 @@ def stored(folder):
 
 def test_mail_is_stored_privately_and_spam_in_junk(make_door, tmp_path):
     door = make_door(next_hop=f"maildir://{tmp_path}/a/Maildir")
-    assert door.send(ham() * 5000)[:3] == door.send(gtube())[:3] == "250"
+    assert door.send(ham() * 10_000)[:3] == door.send(gtube())[:3] == "250"
     maildir = tmp_path / "a/Maildir"
-    assert (stored(maildir), stored(maildir / ".Junk")) == ([ham() * 5000], [gtube()])
+    assert (stored(maildir), stored(maildir / ".Junk")) == ([ham() * 10_000], [gtube()])
     assert not any(path.stat().st_mode & 0o077 for path in (maildir, *maildir.rglob("*")))
 
 

@@ -46,3 +46,11 @@ def test_a_maildir_is_examined_without_being_made(troubles, tmp_path):
     assert not (tmp_path / "new").exists()
     (tmp_path / "new").touch()
     assert "can't be written (Not a directory)" in troubles(next_hop=f"maildir://{tmp_path}/new/Maildir")
+
+
+def test_only_doctor_tries_the_login(troubles, make_spamd, hop, tmp_path):
+    (tmp_path / "password").write_text("wrong")
+    login = {"next_hop": hop.url, "next_hop_user": "relay", "next_hop_password_file": tmp_path / "password"}
+    hop.offers, hop.script["AUTH"] = ["AUTH PLAIN"], "535 5.7.8 Wrong"
+    assert [found.level for found in probe.check(load(Sources(make_spamd(smtp=login).config)))] == ["ok"]
+    assert "refused our login (535 5.7.8 Wrong)" in troubles(**login)

@@ -121,7 +121,7 @@ def test_small_mail_passes_a_thousand_idle_and_trickling_clients_and_a_next_hop_
 def test_with_no_room_for_the_spool_the_answer_is_452(spamd, hop):
     worker_of(spamd.start()).rlimit(resource.RLIMIT_FSIZE, (2 << 20, 2 << 20))
     with closing(Client(spamd.port)) as client:
-        assert client.send(ham() * 5000).startswith("452 4.3.1")
+        assert client.send(ham() * 10_000).startswith("452 4.3.1")
         assert client.send(ham()).startswith("250")
     assert spamd.metric("spamd_messages_total", action="deferred") == 1 == len(hop.messages)
 

@@ -15,7 +15,7 @@ BODIES = {
     "any byte": bytes(byte for byte in range(256) if byte not in b"\r\n") + b"\r\n",
     "a line of 5,000": b"a" * 5000 + b"\r\n",
     "a line of 500,000": b"a" * 500_000 + b"\r\n",
-    "spooled, with dots everywhere": b".\r\n.ab\r\n" * 400_000,
+    "spooled, with dots everywhere": (b".\r\n" + b"." * 40 + b"\r\n") * 100_000,
 }
 FORWARD = "XFORWARD NAME=mail.example.net ADDR=192.0.2.7 HELO=a+2Bb PROTO=ESMTP SOURCE=REMOTE"
 
@@ -264,3 +264,10 @@ def test_a_reload_changes_the_next_hop_from_the_next_message_on(door, hop):
         door.reload(smtp={"next_hop": other.url})
         client.send(ham(1), envelope=()), client.send(ham(2))
     assert [list(map(unstamped, each.messages)) for each in (hop, other)] == [[ham(1)], [ham(2)]]
+
+
+def test_a_stranger_who_came_in_at_the_front_cannot_relay_after_a_reload_to_another_position(make_door, hop):
+    door = make_door(**FRONT, next_hop_trusts_us=False)
+    client = door.client()
+    door.reload(smtp=BEFORE_QUEUE)
+    assert client.send(envelope=(MAIL, "RCPT TO:<a@elsewhere.example>")).startswith("421 4.7.1")
