@@ -16,6 +16,7 @@ from spamd.health import Finding
 from spamd.smtp import tls
 from spamd.smtp.client import Connection, Dialer
 from spamd.smtp.origin import Origin
+from spamd.smtp.reply import Reply
 from spamd.smtp.setup import maildir_of
 
 PROBE_TIMEOUT = 10.0  # seconds
@@ -31,7 +32,7 @@ def validate(config: Config) -> None:
 
 
 def check(config: Config) -> list[Finding]:
-    """Whether the next hop answers, and the certificate's time left."""
+    """Whether the next hop would begin a message now, and the certificate's time left."""
     return _findings(config, thorough=False)
 
 
@@ -80,6 +81,8 @@ async def _visit(config: Config, hop: NextHop, thorough: bool) -> list[Finding]:
     connection = await dialer.dial(asyncio.get_running_loop().time() + timeout, STRANGER if thorough else None)
     try:
         found = [Finding("next hop", "ok", f"the next hop {hop} answers{' over TLS' * connection.wire.is_tls}")]
+        if (thorough or not config.smtp.next_hop_user) and (reply := await _try_envelope(connection)).code // 100 == 4:
+            return [Finding("next hop", "failure", f"the next hop {hop} puts off all mail ({reply})", "see its log")]
         if thorough:
             found += _suitability(config, hop, connection)
         if thorough and config.smtp.position == "front":
@@ -112,17 +115,25 @@ def _suitability(config: Config, hop: NextHop, connection: Connection) -> Iterat
         yield Finding("next hop", "warning", text, "set message_size_limit=0 on that listener and its cleanup service")
 
 
+async def _try_envelope(connection: Connection, recipient: str = "") -> Reply:
+    """Its last answer to an envelope that is then withdrawn. A server with a full disk greets, but refuses MAIL."""
+    reply = await connection.ask(b"MAIL FROM:<>\r\n")
+    if reply.code < 300:
+        if recipient:
+            reply = await connection.ask(f"RCPT TO:<{recipient}>\r\n".encode())
+        await connection.ask(b"RSET\r\n")
+    elif recipient:
+        return reply.deferred()  # it says nothing of the recipient
+    return reply
+
+
 async def _unknown_recipient(connection: Connection, domain: str) -> Finding:
     """A next hop that accepts one must bounce it later, to whoever the spammer named as the sender."""
-    reply = await connection.ask(b"MAIL FROM:<>\r\n")
-    is_tried = reply.code < 300
-    if is_tried:
-        reply = await connection.ask(f"RCPT TO:<nobody-{secrets.token_hex(6)}@{domain}>\r\n".encode())
-    await connection.ask(b"RSET\r\n")
+    reply = await _try_envelope(connection, f"nobody-{secrets.token_hex(6)}@{domain}")
     if reply.code < 300:
         text = f"the next hop accepts an unknown recipient at {domain}, and would bounce it to a forged sender"
         return Finding("next hop", "failure", text, "make it refuse unknown recipients, unless it has a catch-all")
-    if is_tried and reply.code >= 500 and not reply.text.startswith("5.7."):
+    if reply.code in (550, 551, 553) and not reply.text.startswith("5.7."):  # which would be about the client
         return Finding("next hop", "ok", f"the next hop refuses an unknown recipient at {domain}")
     text = f"the next hop did not say whether it knows a recipient at {domain} ({reply})"
     return Finding("next hop", "warning", text, "check that it takes mail for that domain")

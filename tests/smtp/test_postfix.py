@@ -18,7 +18,7 @@ from tests.support.next_hop import NextHop
 from tests.support.postfix import SCRIPTS, STRANGER, Postfix
 from tests.support.product import Spamd
 from tests.support.samples import gtube, ham, spam
-from tests.support.system import read_index, wait_for
+from tests.support.system import free_port, read_index, wait_for
 
 SIZE_LIMIT = 2_000_000
 USERS = ("alice", "bob", "user")
@@ -201,3 +201,15 @@ def test_the_mime_samples_and_a_thousand_real_messages_arrive(site, corpus):
     assert all(b"verdict=spam" in copy for copy in junk)
     assert all(re.search(rb"verdict=(ham|unsure)", copy) for copy in inbox)
     assert not site.outside.messages
+
+
+@pytest.mark.parametrize("position", ["after-queue", "before-queue"])
+def test_the_way_back_skips_the_sites_milters_and_restrictions_and_the_filter_goes_behind_postscreen(position):
+    refusals = {f"smtpd_{stage}_restrictions": "reject" for stage in ("client", "helo", "sender", "recipient", "data")}
+    postfix = Postfix(smtpd_milters=f"inet:127.0.0.1:{free_port()}", milter_default_action="reject", **refusals)
+    services = ("smtp/inet=smtp inet n - n - 1 postscreen", "smtpd/pass=smtpd pass - - n - - smtpd")
+    postfix.run("postconf", "-M", *services)
+    options = postfix.wire(position, free_port()).run("postconf", "-P")
+    assert re.search(r"smtpd/pass/\w+_filter = \S", options) and "smtp/inet" not in options
+    with postfix, closing(Client(postfix.return_port)) as client:
+        assert client.send().startswith("250")

@@ -21,6 +21,8 @@ def test_a_next_hop_that_is_away_silent_or_refusing_is_named(troubles, hop):
     for fault, words in ((HANG, "took too long"), ("554 5.7.1 Not you", "refused our connection (554 5.7.1 Not you)")):
         hop.script["CONNECT"] = fault
         assert troubles(next_hop_timeout=1).startswith(f"failure: the next hop {hop.url} {words}")
+    hop.script = {"MAIL": "452 4.3.1 Insufficient system storage"}
+    assert troubles().startswith(f"failure: the next hop {hop.url} puts off all mail (452 4.3.1")
     hop.stop()
     assert "can't be reached (Connection refused); start it" in troubles()
 
