@@ -34,7 +34,8 @@ def stamp(raw: Raw, headers: bytes, subject_tag: str = "") -> tuple[bytes, int]:
     end = header_end(raw, start, len(raw))
     kept, offset = _without_forged(raw, start, end, newline)
     if subject_tag:
-        kept, offset = _tagged(kept + raw[offset:end], subject_tag, newline), max(offset, end)
+        end = max(offset, min(end, start + 2 * FULLY_READ_BYTES))
+        kept, offset = _tagged(kept + raw[offset:end], subject_tag, newline), end
     return head + kept, offset
 
 
@@ -42,7 +43,7 @@ def _without_forged(raw: Raw, start: int, end: int, newline: bytes) -> tuple[byt
     """What takes the place of the header up to the returned offset."""
     kept, offset, bytes_left = [], start, MAX_FORGED_BYTES
     is_cut = end - start >= MAX_HEADER_BYTES
-    cut = end
+    cut = end = start + FULLY_READ_BYTES if is_cut else end
     for count, at in enumerate(_forged_names(raw, start, end)):
         if at < offset:
             continue

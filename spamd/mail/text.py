@@ -13,7 +13,8 @@ _SAMPLED_WORDS = 12
 _ZERO_WIDTH_SEARCHED = 256 << 10
 
 _ZERO_WIDTH = "\u00ad\u034f\u200b\u200c\u200d\u200e\u200f\u2060\u2800\u3164\ufeff"
-_ZERO_WIDTH_RUN = re.compile(rf"[{_ZERO_WIDTH}][{_ZERO_WIDTH}\s]{{16,}}+")
+_ZERO_WIDTH_RUN = re.compile(rf"[{_ZERO_WIDTH}][{_ZERO_WIDTH}]{{2,}}+")  # may lie inside a word
+_BLANK_RUN = re.compile(rf"[{_ZERO_WIDTH}]\s[{_ZERO_WIDTH}\s]{{4,}}+")
 _URL_REST = rf"""[^\s<>"\u3000-\u303f\uff00-\uffef]{{1,{MAX_URL_CHARS}}}+"""
 _COMMON_URL = re.compile(rf"https?://{_URL_REST}")  # a literal start is found several times faster
 _ANY_URL = re.compile(rf"(?:[hH][tT][tT][pP][sS]?://|[fF][tT][pP]://|[wW][wW][wW]\.){_URL_REST}")
@@ -28,7 +29,8 @@ def squeezed(text: str, times: int = 1) -> str:
     """As `edges`, with single spaces in a short text too."""
     size = times * TEXT_EDGE
     if len(text) > 200 and not text.isascii() and any(character in text for character in _ZERO_WIDTH):
-        text = _ZERO_WIDTH_RUN.sub(" ", text[:_ZERO_WIDTH_SEARCHED]) + text[_ZERO_WIDTH_SEARCHED:]
+        opening = _ZERO_WIDTH_RUN.sub("\u200b", text[:_ZERO_WIDTH_SEARCHED])
+        text = _BLANK_RUN.sub(" ", opening) + text[_ZERO_WIDTH_SEARCHED:]
     if len(text) <= 2 * size:
         return " ".join(text.split())
     count = times * _EDGE_WORDS

@@ -88,6 +88,10 @@ def test_inline_and_hidden_elements_do_not_part_a_word_but_blocks_do():
     assert shown("v<b>ia</b>g<div hidden>xx</div>ra<div>now</div>or<td>never").text == "viagra now or never"
 
 
+def test_a_pile_of_zero_width_characters_does_not_part_a_word():
+    assert shown("vi" + "&zwnj;" * 300 + "agra").text == "vi\u200bagra"
+
+
 def test_entities_are_decoded_once():
     source = "caf&eacute;&nbspV&#x69;&#00000000000000097gr&#97; &amp;lt; &lt;b&gt; a < b &bogus; &#" + "9" * 5000 + ";"
     assert shown(source).text == "café Viagra &lt; <b> a < b &bogus; \ufffd"

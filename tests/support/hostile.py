@@ -86,7 +86,7 @@ HOSTILE = {
     "parts with encoded names": _parts(b"--b\r\nContent-Type: a/b; name=" + b"=?x%d?b?a?= " * 400 + b"\r\n\r\n"),
     "parts without a blank line": _parts(b"--b\r\n" + b"no header\n" * 30_000),
     "parts of near links": _parts(b"--b\r\n\r\n://" + b"w" * 4000 + b"\r\n"),
-    "parts of zero-width runs": _parts(b"--b\r\n\r\n" + ("\u200b".encode() * 16 + b"a") * 600 + b"\r\n"),
+    "parts of zero-width runs": _parts(b"--b\r\n\r\n" + ("\u200b".encode() * 2 + b"a") * 4000 + b"\r\n"),
     "alternatives": _parts(
         b"--b\r\nContent-Type: multipart/alternative; boundary=c\r\n\r\n"
         + (b"--c\r\n\r\n" + b"aaaaab " * 40 + b"\r\n") * 3
@@ -109,7 +109,7 @@ HOSTILE = {
     "spaces": _text(b" "),
     "blank lines": _text(b"\r\n"),
     "zero-width characters": _text("\u200b\u00a0".encode()),
-    "short zero-width runs": _text("\u200b".encode() * 16 + b"a"),
+    "short zero-width runs": _text("\u200b".encode() * 3 + b"a"),
     "tiny words": _text(b"a "),
     "bare links": _text(b"http://a "),
     "stars": _text(b"XJS*C4JDBQADN1.NSBN3*"),
