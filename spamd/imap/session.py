@@ -7,6 +7,7 @@ import imaplib
 import re
 import select
 import socket
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ from typing import Any, NamedTuple
 from imapclient import IMAPClient
 
 from spamd.imap.trouble import CONNECTION_ERRORS
+
+REOPEN_SECONDS = 300.0  # a Dovecot session that holds a folder open may never notice that its index was replaced
 
 # imapclient has no LIST-STATUS, and its parser fails on names that Dovecot leaves unquoted, such as `a[b`.
 _LISTED = re.compile(r'\((.*?)\) (?:NIL|"\\?(.)") (.+)', re.I)
@@ -48,6 +51,8 @@ class Session:
         client.folder_encode = client.normalise_times = False
         self._imap.debug = 0  # else it formats every line for a log that is off
         self._items = "(UIDVALIDITY UIDNEXT HIGHESTMODSEQ)" if self.offers("CONDSTORE") else "(UIDVALIDITY UIDNEXT)"
+        self._open: str | None = None  # the folder that was examined last,
+        self._opened = 0.0  # and when
         self.namespaces = Namespaces()
         if self.offers("NAMESPACE"):
             personal, others, public = ([prefix.decode() for prefix, _ in part or ()] for part in client.namespace())
@@ -60,8 +65,11 @@ class Session:
         options = []
         if self.offers("LIST-STATUS"):
             options = [f"RETURN ({'SPECIAL-USE ' * self.offers('SPECIAL-USE')}STATUS {self._items})"]
-        if self._imap.state == "SELECTED":  # its status would be given as this session last saw it
-            (self._imap.unselect if self.offers("UNSELECT") else self._imap.noop)()
+        if self._open and time.monotonic() > self._opened + REOPEN_SECONDS and self.offers("UNSELECT"):
+            self._open = None
+            self._imap.unselect()
+        elif self._open:
+            self._imap.noop()  # or the open folder's status is given as this session last saw it
         self._imap.untagged_responses.clear()  # they pile up otherwise
         outcome, answer = self._imap.xatom("LIST", '""', '"*"', *options)
         if outcome != "OK":
@@ -86,8 +94,10 @@ class Session:
 
     def examine(self, name: str) -> int | None:
         """Opens a folder for reading. Returns its UIDVALIDITY, or None if it is gone or closed to us."""
+        self._open = None
         if self._imap.select(_quoted(name), readonly=True)[0] != "OK":
             return None
+        self._open, self._opened = name, time.monotonic()
         return int(self._imap.response("UIDVALIDITY")[1][-1] or 0)
 
     def search(self, uids: range, criteria: str = "") -> set[int]:
@@ -101,7 +111,7 @@ class Session:
         return {uid: {key.partition(b"[")[0]: value for key, value in data.items()} for uid, data in answers.items()}
 
     def can_idle_on(self, name: str) -> bool:
-        return self.offers("IDLE") and self.examine(name) is not None
+        return self.offers("IDLE") and (name == self._open or self.examine(name) is not None)
 
     def idle(self, seconds: float) -> None:
         """Returns when the open folder changes, or after that long."""

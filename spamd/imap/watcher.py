@@ -184,9 +184,12 @@ class Watcher:
 
     def _wait(self, session: Session, folders: Folders) -> None:
         seconds = LOOK_SECONDS if session.offers("LIST-STATUS") else max(LOOK_SECONDS, len(folders) / FOLDERS_A_SECOND)
+        # Most moves begin or end in the inbox. And unless it is held open, Dovecot reads through a Maildir's inbox for
+        # each status. Where looks are rare, Junk is what must not wait.
+        telling = ["INBOX"] if "INBOX" in folders and seconds == LOOK_SECONDS else []
+        telling += [name for name, (role, _) in folders.items() if role in ("junk", "spam reports")]
         seconds = min(seconds, self.account.block.poll_interval)
-        telling = (name for wanted in ("junk", "spam reports") for name, (role, _) in folders.items() if role == wanted)
-        if (name := next(telling, None)) and session.can_idle_on(name):
+        if telling and session.can_idle_on(telling[0]):
             session.idle(seconds)
         else:
             self._dismissed.wait(seconds)

@@ -21,7 +21,7 @@ from tests.support.dovecot import Dovecot
 from tests.support.samples import ham, spam
 from tests.support.system import need, wait_for
 
-IDLE_LOOK = {"UNSELECT", "LIST", "EXAMINE", "IDLE", "DONE"}
+IDLE_LOOK = {"NOOP", "LIST", "IDLE", "DONE"}
 
 
 @pytest.fixture
@@ -68,11 +68,11 @@ def test_it_only_reads(user, learn, commands):
     user.has(spam(), "Junk")
     user.has(ham(), "INBOX", [r"\Flagged"])
     assert learn(user.block()).settle().taught(spam(), ham()) == [SPAM, KEPT]
-    assert verbs(commands) - {"CAPABILITY"} == {"NAMESPACE", "SEARCH", "FETCH", *IDLE_LOOK}
+    assert verbs(commands) - {"CAPABILITY"} == {"NAMESPACE", "EXAMINE", "SEARCH", "FETCH", *IDLE_LOOK}
     assert not any("BODY[" in line for line in commands)
 
 
-def test_a_restart_fetches_only_what_is_new_and_an_idle_look_reads_nothing(user, learn, commands):
+def test_a_restart_fetches_only_what_is_new_and_an_idle_look_opens_nothing(user, learn, commands):
     user.has(spam(1), "Junk")
     user.has(ham(), "INBOX", [r"\Seen"], 9)
     site = learn(user.block()).settle()
@@ -90,10 +90,18 @@ def test_a_restart_fetches_only_what_is_new_and_an_idle_look_reads_nothing(user,
 
 def test_idle_wakes_it_for_a_move_to_junk(user, learn, monkeypatch, commands):
     monkeypatch.setattr(watcher, "LOOK_SECONDS", 600)
+    user.has(spam())
     site = learn(user.block(poll_interval=600))
     wait_for(lambda: "IDLE" in verbs(commands))
-    user.has(spam(), "Junk")
+    user.moves(spam(), "INBOX", "Junk")
     assert list(wait_for(site.lessons)) == [digest(spam())]
+
+
+def test_the_folder_that_is_held_open_is_opened_again_now_and_then(user, learn, monkeypatch, commands):
+    monkeypatch.setattr("spamd.imap.session.REOPEN_SECONDS", 0)
+    site = learn(user.block()).settle().settle()
+    assert "UNSELECT" in verbs(commands)
+    assert site.taught(user.has(ham(), "INBOX", [r"\Answered"])) == KEPT
 
 
 def renumber(user, folder):
