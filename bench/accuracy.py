@@ -11,6 +11,7 @@ import numpy as np
 from bench import accuracy_cases as cases
 from bench import accuracy_peers as peers
 from bench.accuracy_cases import CONFIG, Corpus, together
+from spamd.bayes.lesson import ADMIN
 from spamd.evaluation.figures import roc_area_above, spam_missed
 from spamd.evaluation.trial import FEEDBACK
 from spamd.mailboxes import read_index
@@ -99,8 +100,14 @@ def teaching(corpus):
 
     show("The order of training", cases.orders_of_training(corpus))
     show("A first sync", cases.first_sync(corpus))
-    poisoned = {accounts: cases.poisoning(corpus, accounts) for accounts in (1, 20)}
-    show("Poisoning", {f"{n} honest, {when}": of for n, results in poisoned.items() for when, of in results.items()})
+    poisoned = {size: cases.poisoning(corpus, size) for size in (1, 500)}
+    show("Poisoning", {f"{n} at a time, {when}": of for n, results in poisoned.items() for when, of in results.items()})
+    reporters = {
+        "the admin, all": (ADMIN, 1),
+        "one folder, all": ("folder", 1),
+        "one folder, a third": ("folder", 1 / 3),
+    }
+    show("Who reports missed spam", {name: cases.report_folder(corpus, *who) for name, who in reporters.items()})
     rows = [(name, len(of), of.count("spam", "spam")) for name, of in cases.one_report(corpus).items()]
     table(f"One report, on {corpus.name}", ["Reported", "Messages", "Near-copies marked spam"], rows)
 

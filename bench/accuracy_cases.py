@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from spamd.bayes.ledger import wants_as_sample
 from spamd.bayes.lesson import ADMIN, LABELS, Rank, Report, Vote
 from spamd.config import Config
 from spamd.evaluation.examples import Reader
 from spamd.evaluation.figures import Results
 from spamd.evaluation.methods import make_method
-from spamd.evaluation.trial import judge, run_trial
+from spamd.evaluation.trial import HEAD_START, judge, run_trial
 from spamd.filter.bulk import map_sources
 from spamd.mailboxes import read_index
 
@@ -97,20 +98,32 @@ def first_sync(corpus, seed=0):
     return results
 
 
-def poisoning(corpus, accounts, seed=0):
-    """Honest accounts teach; one more then moves 500 good messages to Junk, ten at a time, and is forgotten."""
+def poisoning(corpus, batch_size, seed=0):
+    """Ten honest accounts teach; one more then moves 500 good messages to Junk, and is forgotten."""
     lessons, test = corpus.split()
     poison = sample(lessons, seed, ham=500)
     digests = {reading.digest for _, reading in poison}
     honest, site = [example for example in lessons if example[1].digest not in digests], Site()
     for number, batch in enumerate(batches(sample(honest, seed, **{x: len(only(x, honest)) for x in LABELS}), 50)):
-        site.teach(batch, f"user{number % accounts}")
+        site.teach(batch, f"user{number % 10}")
     results = {"before": site.test(test)}
-    for batch in batches(poison, 10):
+    for batch in batches(poison, batch_size):
         site.teach(batch, "poisoner", "spam")
     results["poisoned"] = site.test(test)
     site.ledger.forget_account("poisoner")
     return results | {"forgotten": site.test(test)}
+
+
+def report_folder(corpus, account, reported):
+    """After a first `train`, this share of the missed spam is reported by one account, and the relay samples ham."""
+    site, chance, results = Site(corpus.examples[:HEAD_START]), random.Random(0), []
+    for example in corpus.examples[HEAD_START:]:
+        results.append(result := judge(example, site.method, CONFIG))
+        if wants_as_sample(result.log_odds):
+            site.teach([example], label="ham", rank=Rank.SAMPLE)
+        if result.label == "spam" != result.verdict and chance.random() < reported:
+            site.teach([example], account)
+    return Results.of(results)
 
 
 def near_copy(raw, chance):

@@ -10,15 +10,26 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from spamd.bayes.adaptive import empty_counts
-from spamd.bayes.lesson import ADMIN, LABELS, READY_LESSONS, WEIGHTLESS, Amounts, Label, Lesson, Outcome, Rank, Report
+from spamd.bayes.lesson import (
+    ADMIN,
+    LABELS,
+    READY_LESSONS,
+    WEIGHTLESS,
+    Amounts,
+    Label,
+    Lesson,
+    Outcome,
+    Rank,
+    Report,
+    Vote,
+)
 from spamd.bayes.shares import Shares
 from spamd.bayes.votes import cast, decide, sponsor
-from spamd.bayes.weighing import DISPUTED, SURE, Weighing
+from spamd.bayes.weighing import DISPUTED, Weighing
 
 REPLAYS = 5  # old lessons weighed again for each new one; twice as many gain nothing
-SAMPLE_BELOW = -1.0  # log-odds
+SAMPLE_BELOW = -1.0  # log-odds; any higher, and spam that nobody reports is learned as ham too often
 BULK_LESSONS, BULK_SHARE = 20, 0.1  # so many changes at once, and such a part of their class, end with a rebuild
-REBUILD_PASSES = 2
 EVICTED_SHARE = 0.02  # of a class at once, so that the search for them is rare
 RECENT_SHARE = 0.25  # of a class is spared from eviction, or old lessons of high rank would shut out all new ones
 
@@ -37,6 +48,7 @@ class Ledger:
         self._class_bytes = class_bytes
         self._seen = empty_counts()  # how many lessons of each class have each bucket
         self._tally, self._sizes = [0, 0], [0, 0]
+        self._samples = 0
         self._shares = Shares()
         self._digests: list[bytes] = []  # to choose from at random
         self._places: dict[bytes, int] = {}  # in that list
@@ -85,32 +97,22 @@ class Ledger:
         outcomes, changed, in_bulk = [], Counter[Label](), False
         for report in reports:
             outcomes.append(self._learn(report, in_bulk))
-            changed[report.vote.label] += outcomes[-1] in ("learned", "corrected")
-            in_bulk |= changed[report.vote.label] >= bulk[report.vote.label]
+            account, label = report.vote.account, report.vote.label
+            if outcomes[-1] in ("learned", "corrected") and not self._shares.is_suspect(account, label):
+                changed[label] += 1
+                in_bulk |= changed[label] >= bulk[label]
         if in_bulk:
             self.rebuild()
         return outcomes
 
     def forget(self, digests: Iterable[bytes]) -> int:
         """How many of them had a lesson."""
-        found = [digest for digest in dict.fromkeys(digests) if digest in self.lessons]
-        for digest in found:
-            self._remove(digest)
-        if len(found) >= BULK_LESSONS:  # the rest were weighed against them
-            self.rebuild()
-        return len(found)
+        return self._take_back({digest: () for digest in digests if digest in self.lessons})
 
     def forget_account(self, name: str) -> int:
         """Takes back its votes, and says on how many messages. Where others voted too, their word then stands."""
-        found = [lesson for lesson in self.lessons.values() if any(vote.account == name for vote in lesson.votes)]
-        for lesson in found:
-            if votes := tuple(vote for vote in lesson.votes if vote.account != name):
-                self._add(Lesson(lesson.digest, lesson.buckets, votes, decide(votes)))
-            else:
-                self._remove(lesson.digest)
-        if found:
-            self.rebuild()
-        return len(found)
+        left = {key: tuple(vote for vote in each.votes if vote.account != name) for key, each in self.lessons.items()}
+        return self._take_back({key: votes for key, votes in left.items() if votes != self.lessons[key].votes})
 
     def rebuild(self) -> None:
         """Weighs every lesson again from zero. Digests mix the classes; disputed lessons wait for the others' word."""
@@ -118,8 +120,10 @@ class Ledger:
         for lesson in lessons:
             if len(lesson.amounts):
                 self._set_weight(lesson, WEIGHTLESS, lesson.margin)
-        for lesson in lessons * REBUILD_PASSES:
-            self._weigh(lesson)
+        for only_weighted in (False, False, True):  # further passes change little
+            for lesson in lessons:
+                if lesson.margin is not None or not only_weighted:
+                    self._weigh(lesson)
         self._make_room()
 
     def _learn(self, report: Report, in_bulk: bool) -> Outcome:
@@ -129,27 +133,42 @@ class Ledger:
         if not old and not in_bulk:
             self._replay(vote.account)
         if not old or votes != old.votes:
-            lesson = Lesson(report.digest, old.buckets if old and old.label == label else report.buckets, votes, label)
-            self._add(lesson)
+            buckets = old.buckets if old and old.label == label else report.buckets
             # Before a rebuild, only the cap on accounts and the choice of what to evict need a weight.
-            if not in_bulk or vote.account != ADMIN or 2 * max(self._sizes) > self._class_bytes:
-                self._weigh(lesson)
-            self._make_room()
+            weigh = not in_bulk or vote.account != ADMIN or 2 * max(self._sizes) > self._class_bytes
+            self._add(Lesson(report.digest, buckets, votes, label), weigh)
         if not old:
             return "learned"
         return "overruled" if label != vote.label else "known" if label == old.label else "corrected"
 
     def _replay(self, account: str) -> None:
-        """It comes before a new lesson and never with a correction, so a move that is taken back leaves no trace."""
-        chosen = self._chance.choices(self._digests, k=REPLAYS) if self._digests else []
-        for lesson in [*self._shares.stalest(account, REPLAYS), *map(self.lessons.__getitem__, chosen)]:
+        """It comes before a new lesson and never with a correction, so a move that is taken back leaves no trace.
+
+        A suspect account stirs no lessons but its own, and so brings them under its cap.
+        """
+        chosen = [self.lessons[key] for key in self._chance.choices(self._digests, k=REPLAYS)] if self._digests else []
+        if suspect := [label for label in LABELS if self._shares.is_suspect(account, label)]:
+            chosen = [lesson for label in suspect for lesson in self._shares.stalest(account, label, REPLAYS)]
+        for lesson in chosen:
             self._weigh(lesson)
 
+    def _take_back(self, votes_left: dict[bytes, tuple[Vote, ...]]) -> int:
+        lessons = [self.lessons[digest] for digest in votes_left]
+        heeded = sum(not self._shares.is_suspect(sponsor(each.votes, each.label), each.label) for each in lessons)
+        for lesson in lessons:
+            self._remove(lesson.digest)
+        for lesson in lessons:
+            if votes := votes_left[lesson.digest]:
+                self._add(Lesson(lesson.digest, lesson.buckets, votes, decide(votes)))
+        if heeded >= BULK_LESSONS:  # the rest were weighed against them
+            self.rebuild()
+        return len(lessons)
+
     def _weigh(self, lesson: Lesson) -> None:
-        weighing = Weighing(lesson, self.counts)
-        if weighing.margin < SURE and len(lesson.buckets.indices):
-            trust = self._shares.trust(sponsor(lesson.votes, lesson.label), lesson.label, weighing.margin)
-            amounts = weighing.amounts(self._seen, self._tally, trust, remember=lesson.votes[-1].rank > Rank.SAMPLE)
+        weighing = Weighing(lesson, self.counts, self._tally, self._samples)
+        if weighing.is_needed:
+            trust = self._shares.trust(lesson, weighing.margin)
+            amounts = weighing.amounts(self._seen, trust, remember=lesson.votes[-1].rank > Rank.SAMPLE)
             self._set_weight(lesson, amounts, round(weighing.margin, 2))
         elif lesson.margin is not None or len(lesson.amounts):
             self._set_weight(lesson, WEIGHTLESS, None)
@@ -161,9 +180,12 @@ class Ledger:
                 while self._sizes[column] > self._class_bytes * (1 - EVICTED_SHARE):
                     self._remove(next(leaving).digest)
 
-    def _add(self, lesson: Lesson) -> None:
+    def _add(self, lesson: Lesson, weigh: bool = True) -> None:
         self.put(lesson)
         self._changes.add(lesson.digest)
+        if weigh:
+            self._weigh(lesson)
+        self._make_room()
 
     def _remove(self, digest: bytes) -> None:
         self.drop(digest)
@@ -178,6 +200,7 @@ class Ledger:
     def _count(self, lesson: Lesson, sign: int) -> None:
         column = LABELS.index(lesson.label)
         self._tally[column] += sign
+        self._samples += sign * (lesson.label == "ham" and lesson.votes[-1].rank == Rank.SAMPLE)
         np.add.at(self._seen[:, column], lesson.buckets.indices, np.int32(sign))
         self._count_weight(lesson, sign)
 

@@ -1,65 +1,82 @@
 """The cap on an account's standing share of the model, so that one user cannot spoil it for all.
 
-The cap falls on lessons that the rest of the ledger disputes, and on all the lessons of an account that has mostly
-such. An account that the others bear out is never held back, so a small site or one shared folder is not starved.
+The cap falls on lessons that the rest of the ledger disputes, and on all the lessons of an account that mostly goes
+against it. An account that the others bear out is never held back, so no small site or shared folder is starved.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import islice
 
-from spamd.bayes.lesson import ADMIN, LABELS, Label, Lesson
+from spamd.bayes.lesson import ADMIN, READY_LESSONS, Label, Lesson
 from spamd.bayes.votes import sponsor
-from spamd.bayes.weighing import DISPUTED, MOST_ERROR, error_of
+from spamd.bayes.weighing import DISPUTED, MOST_ERROR, Trust, error_of
 
-SHARE = 0.04  # of the weight of all undisputed lessons
-GRACE = 3  # disputed lessons that count in full, however small the model
-DOUBTED, DISTRUSTED = 0.25, 0.5  # disputed parts of an account's weight, between which the cap spreads to all of it
+SHARE = 0.04  # of the weight of the lessons that agree with each other
+GRACE = 3  # lessons that may go against the rest, however small the model
+CONTRARY = -1.0  # a margin that honest lessons seldom have
+DOUBTED, DISTRUSTED = 0.3, 0.6  # contrary parts of an account's weight, between which the cap spreads to all of it
 _FULL = 1000  # the weight of the most surprising lesson; weights are integers, so that undoing is exact
 
 
 @dataclass(slots=True)
 class _Standing:
-    """An account's weighted lessons of one label, before any cap."""
+    """An account's lessons of one label. Weights are as they would be with no cap."""
 
-    lessons: dict[bytes, Lesson] = field(default_factory=dict)  # least recently weighed first
+    lessons: int = 0
+    weighted: dict[bytes, Lesson] = field(default_factory=dict)  # least recently weighed first
     weight: int = 0
+    contrary: int = 0
     disputed: int = 0
 
 
 class Shares:
     def __init__(self) -> None:
         self._standings: defaultdict[tuple[str, Label], _Standing] = defaultdict(_Standing)
-        self._undisputed = 0
+        self._lessons: Counter[Label] = Counter()
+        self._agreed = 0
 
     def count(self, lesson: Lesson, sign: int) -> None:
         """Adds the lesson, or with a sign of -1 takes it out."""
+        standing = self._standings[sponsor(lesson.votes, lesson.label), lesson.label]
+        standing.lessons += sign
+        self._lessons[lesson.label] += sign
         if lesson.margin is None:
             return
-        standing = self._standings[sponsor(lesson.votes, lesson.label), lesson.label]
         weight = sign * round(_FULL * error_of(lesson.margin) / MOST_ERROR)
         standing.weight += weight
-        if lesson.margin < DISPUTED:
-            standing.disputed += weight
-        else:
-            self._undisputed += weight
+        standing.contrary += weight * (lesson.margin < CONTRARY)
+        standing.disputed += weight * (lesson.margin < DISPUTED)
+        self._agreed += weight * (lesson.margin >= CONTRARY)
         if sign > 0:
-            standing.lessons[lesson.digest] = lesson
+            standing.weighted[lesson.digest] = lesson
         else:
-            del standing.lessons[lesson.digest]
+            del standing.weighted[lesson.digest]
 
-    def trust(self, account: str, label: Label, margin: float) -> float:
-        """The part of its weight that a lesson of this account keeps."""
-        standing, allowed = self._standings[account, label], GRACE * _FULL + SHARE * self._undisputed
-        if standing.disputed <= allowed:
-            return 1.0
-        capped = allowed / standing.disputed
+    def trust(self, lesson: Lesson, margin: float) -> Trust:
+        account = sponsor(lesson.votes, lesson.label)
+        standing, doubt = self._standings[account, lesson.label], self._doubt(account, lesson.label)
+        allowed = GRACE * _FULL + SHARE * self._agreed
         if margin < DISPUTED:
-            return capped
-        doubt = 0 if account == ADMIN else (standing.disputed / standing.weight - DOUBTED) / (DISTRUSTED - DOUBTED)
-        return float(capped ** min(max(doubt, 0), 1))
+            whole, doubt = min(allowed / max(standing.disputed, doubt * standing.weight, 1), 1), 1.0
+        else:
+            whole = min(allowed / max(standing.weight, 1), 1) ** doubt
+        # Common features are in other people's ham too. A little weight on them raises its scores until further false
+        # lessons look true, and the cap would come loose.
+        return Trust(whole, common=1 - doubt if lesson.label == "spam" else 1.0)
 
-    def stalest(self, account: str, most: int) -> list[Lesson]:
-        """If the account is over its cap, the lessons that were weighed when it had the most room."""
-        over = [self._standings[account, label] for label in LABELS if self.trust(account, label, 0.0) < 1]
-        return [lesson for standing in over for lesson in islice(standing.lessons.values(), most)]
+    def is_suspect(self, account: str, label: Label) -> bool:
+        """Whether its lessons so far mostly go against the rest, however few they are."""
+        return self._doubt(account, label, grace=0) > 0
+
+    def stalest(self, account: str, label: Label, most: int) -> list[Lesson]:
+        """The lessons that were weighed longest ago, and so before the latest doubt."""
+        return list(islice(self._standings[account, label].weighted.values(), most))
+
+    def _doubt(self, account: str, label: Label, grace: int = GRACE) -> float:
+        """From 0 to 1. There is none while the others have taught too little of this label to judge by."""
+        standing = self._standings[account, label]
+        if account == ADMIN or self._lessons[label] - standing.lessons < READY_LESSONS:
+            return 0.0
+        contrary = standing.contrary / max(standing.weight + grace * _FULL, 1)
+        return min(max((contrary - DOUBTED) / (DISTRUSTED - DOUBTED), 0), 1)

@@ -1,37 +1,46 @@
 """What one lesson adds to the counts.
 
 The other lessons score its message. The more they err, the more it adds, and mostly to the features that tell the
-classes apart. If its own message would still score wrong, the rest goes to the features that are rare in other mail.
+classes apart. What its own message then still lacks goes to the features that are rare in other mail.
 """
 
 import math
+from collections.abc import Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
-from spamd.bayes.adaptive import ONE, SHARPNESS, Counts, Floats, field_scales, smoothed
+from spamd.bayes.adaptive import ONE, SHARPNESS, SMALL_FIELD, Counts, Floats, field_scales, smoothed
 from spamd.bayes.lesson import LABELS, Amounts, Lesson
 
-# Margins and gains are in log-odds, in favour of the lesson's label.
+# Margins and gains are log-odds, in favour of the lesson's label.
 SURE = 3.5  # a margin that needs no lesson
 DISPUTED = -2.25  # below this margin the label is more often wrong than the model is
-REMEMBERED = 4.75  # the margin that a lesson leaves its own message with, so that a near-copy is on the right side too
-OVERSHOOT = 8.0  # the most that common features may carry it to; beyond, one lesson would swing every score
-DISPUTED_GAIN = 3.0  # the most that common features may gain from a disputed lesson
+REMEMBERED = 5.0  # the margin that a lesson leaves its own message with, so that a near-copy is on the right side too
 
-STEP = 0.16
+STEP = 0.017  # counts for each feature, at an error of 1, for each unit of a field's say
 SETTLING = 1000  # lessons; past this many the step shrinks, so that a large model is a steady one
-BALANCE = 0.2  # the power of its rarity by which the smaller class takes larger steps
+DAMPING = 0.5  # the part of its old amounts that a lesson keeps when weighed again, so that scores hold steady
 MOST_ERROR = 0.5  # bounds the harm of a wrong label
-OWN_FIELD = 0.15  # how far a field is taught by its own error, so that each can judge when the others are fooled
+OWN_FIELD = 0.2  # how far a field is taught by its own error, so that each can judge when the others are fooled
 
-NBS = 0.3
-C0 = 0.3
-WK = 10
-RP = 1.2
-PU = 0.3
-INSP = 1.5
+# A feature's part of a lesson goes by how telling it is: how it leans in the other lessons, and in the counts.
+LEAN_SMOOTHING = 0.3  # lessons
+COUNTS_LEAN = 13.0  # log ratios of the counts are about this much smaller than those of the lessons
+LEAST_TELLING = 0.15
+
+YOUNG_CAUTION, YOUTH = 1.5, 100  # log-odds, and the lessons after which half is left
+SURPLUS_CAUTION, MOST_SURPLUS = 0.5, 4.0  # the part of the classes' log ratio that is taken back, and its limit
+
 _MOST_AMOUNT = np.iinfo(np.uint16).max
+
+
+class Trust(NamedTuple):
+    """The parts of its weight that a lesson keeps, from 0 to 1."""
+
+    whole: float
+    common: float  # of what goes by its error, and so mostly to features that other mail has too
 
 
 def error_of(margin: float) -> float:
@@ -39,56 +48,70 @@ def error_of(margin: float) -> float:
     return min((1 - math.tanh(margin / 2)) / 2, MOST_ERROR)
 
 
-class Weighing:
-    """A lesson as the other lessons see it."""
+def caution(ham: int, spam: int) -> float:
+    """The log-odds by which a model leans to ham while people have taught it little, or mostly spam."""
+    surplus = min(max((spam + YOUTH) / (ham + YOUTH), 1), MOST_SURPLUS)
+    return YOUNG_CAUTION / (1 + (ham + spam) / YOUTH) + SURPLUS_CAUTION * math.log(surplus)
 
-    def __init__(self, lesson: Lesson, counts: Counts) -> None:
+
+class Weighing:
+    """A lesson as the others see it. `tally` counts the lessons of each class, and `samples` the relay's own ham."""
+
+    def __init__(self, lesson: Lesson, counts: Counts, tally: Sequence[int], samples: int) -> None:
         self._column = column = LABELS.index(lesson.label)
+        self._is_spam, self._tally = lesson.label == "spam", tally
         self._indices, self._sizes = lesson.buckets
+        self._old = lesson.amounts
         rows = smoothed(counts, self._indices)
         self._counts = rows[:, column] - lesson.amounts if len(lesson.amounts) else rows[:, column]
         self._ratios = np.log(self._counts / rows[:, 1 - column])
         self._scales = field_scales(self._sizes).repeat(self._sizes)
+        self._credit = caution(tally[0] - samples, tally[1]) * (1 if self._is_spam else -1)
         self.margin = float(self._ratios @ self._scales)
+        self.is_needed = self.margin + self._credit < SURE and any(self._sizes)
 
-    def amounts(self, seen: Counts, tally: list[int], trust: float, remember: bool) -> Amounts:
-        """`seen` is how many lessons of each class have each bucket, and `tally` how many there are."""
+    def amounts(self, seen: Counts, trust: Trust, remember: bool) -> Amounts:
+        """`seen` is how many lessons of each class have each bucket, this one included."""
         rows = seen.take(self._indices, axis=0).astype(np.float32)
         ours, theirs = rows[:, self._column], rows[:, 1 - self._column]
-        amounts = self._general(ours, theirs, tally[self._column], tally[1 - self._column])
-        most = DISPUTED_GAIN if self.margin < DISPUTED else OVERSHOOT - self.margin
-        if (gain := self._slope(amounts, self._counts)) > most:
-            amounts *= most / gain
+        amounts = self._by_error(self._telling(ours - 1, theirs))
+        most = REMEMBERED - self.margin  # any more, and one lesson would swing every score
+        amounts *= trust.common * most / max(self._gain(amounts, self._counts), most)
+        if len(self._old) and trust.whole == 1 and trust.common:
+            amounts += (self._old - amounts) * DAMPING
         if remember:
-            self._remember(amounts, ours + theirs)
-        rounded: Amounts = np.minimum(amounts * trust + 0.5, _MOST_AMOUNT).astype(np.uint16)
+            self._top_up(amounts, ours + theirs)
+        rounded: Amounts = np.minimum(amounts * trust.whole + 0.5, _MOST_AMOUNT).astype(np.uint16)
         return rounded
 
-    def _general(self, ours: Floats, theirs: Floats, our_lessons: int, their_lessons: int) -> Floats:
-        lean = np.log((ours - (1 - NBS)) / (theirs + NBS) * ((their_lessons + 10) / (our_lessons + 10)))
-        telling = (np.abs(lean) + WK * np.abs(self._ratios) + C0) ** RP
-        lessons = our_lessons + their_lessons
-        step = ONE * STEP / math.sqrt(1 + lessons / SETTLING) * ((lessons + 50) / (2 * our_lessons + 50)) ** BALANCE
+    def _telling(self, ours: Floats, theirs: Floats) -> Floats:
+        evenly = (self._tally[1 - self._column] + 10) / (self._tally[self._column] + 10)
+        lean = np.log((ours + LEAN_SMOOTHING) / (theirs + LEAN_SMOOTHING) * evenly)
+        telling: Floats = np.abs(lean) + COUNTS_LEAN * np.abs(self._ratios) + LEAST_TELLING
+        return telling
+
+    def _by_error(self, telling: Floats) -> Floats:
+        """Each field gets an amount by its error, and shares it out by how telling its features are."""
+        step = ONE * STEP / math.sqrt(1 + sum(self._tally) / SETTLING)
         sizes = [size for size in self._sizes if size]
         starts = np.array([0, *accumulate(sizes[:-1])])
         ratios, totals = np.add.reduceat(self._ratios, starts).tolist(), np.add.reduceat(telling, starts).tolist()
         factors = []
         for size, scale, ratio, total in zip(sizes, self._scales[starts].tolist(), ratios, totals, strict=True):
-            alone = ratio * SHARPNESS**2 / (scale * size)  # the margin, if all fields said as much as this one
-            error = error_of(self.margin + OWN_FIELD * (alone - self.margin))
-            factors.append(step * error * scale * size / total * ((size + 25) / 125) ** PU)
+            alone = ratio * SHARPNESS**2 / (scale * size)  # the margin, if every field said as much as this one
+            error = error_of(self.margin + OWN_FIELD * (alone - self.margin) + self._credit)
+            factors.append(step * error * scale * math.sqrt(size + SMALL_FIELD) * size / total)
         amounts: Floats = telling * np.array(factors, np.float32).repeat(sizes)
         return amounts
 
-    def _remember(self, amounts: Floats, seen: Floats) -> None:
-        rarity = None
+    def _top_up(self, amounts: Floats, seen: Floats) -> None:
+        rarity = self._scales / (seen * np.sqrt(seen))
         for _ in range(3):  # of Newton's steps
             lack = REMEMBERED - self.margin - float(np.log1p(amounts / self._counts) @ self._scales)
             if lack < 0.25:
                 return
-            rarity = self._scales / (seen * np.sqrt(seen)) if rarity is None else rarity
-            amounts += rarity * (lack / self._slope(rarity, self._counts + amounts))
+            amounts += rarity * (lack / self._gain(rarity, self._counts + amounts))
 
-    def _slope(self, amounts: Floats, counts: Floats) -> float:
-        """What adding these amounts would gain, to first order."""
+    def _gain(self, amounts: Floats, counts: Floats) -> float:
+        """What adding these amounts would do to the margin, to first order."""
         return float((amounts / counts) @ self._scales)

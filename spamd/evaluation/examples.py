@@ -34,11 +34,11 @@ class Reader:
     def __init__(self, config: Config, repeats: bool, dated: bool) -> None:
         """With `repeats`, the buckets are one field that holds each feature as often as it occurs."""
         self._extractor, self._rules = Extractor(config.features), Rules(config)
-        self._repeats, self._dated = repeats, dated
+        self._tag, self._repeats, self._dated = config.policy.subject_tag, repeats, dated
 
     def __call__(self, raw: bytes) -> Reading:
         try:
-            message = read(raw)
+            message = read(raw, own_tag=self._tag)
             if self._repeats:
                 buckets = Buckets(indices := self._extractor.occurrences(message), (len(indices),))
             else:

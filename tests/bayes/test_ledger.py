@@ -174,8 +174,39 @@ def test_an_account_that_junks_good_mail_is_held_to_its_share_and_can_be_forgott
         ledger.learn_many(report("ham", number, "spam", "bad") for number in range(start, start + batch))
     assert marked(ledger, "ham") == 0 and marked(ledger, "spam") >= 90
     assert ledger.forget_account("bad") == 500
-    clean.rebuild()
-    assert np.array_equal(ledger.counts, clean.counts)
+    assert ledger.lessons.keys() == clean.lessons.keys()
+    assert marked(ledger, "ham") == 0 and abs(marked(ledger, "spam") - marked(clean, "spam")) <= 1
+
+
+def test_forgetting_an_account_that_was_believed_gives_the_model_that_never_had_it():
+    ledger = trained()
+    ledger.learn_many(report(kind, number, account="a") for number in range(500, 540) for kind in LABELS)
+    assert ledger.forget_account("a") == 80
+    assert np.array_equal(ledger.counts, trained().counts)
+
+
+@pytest.mark.parametrize("first", LABELS)
+def test_the_only_account_may_teach_one_class_and_then_the_other_in_small_batches(first):
+    ledger = Ledger(ROOM)
+    for kind in sorted(LABELS, key=first.__ne__):
+        for start in range(0, 150, 10):
+            ledger.learn_many(report(kind, number, account="a") for number in range(start, start + 10))
+    assert marked(ledger, "ham") == 0 and marked(ledger, "spam") >= 90
+
+
+def test_an_account_whose_good_mail_looks_like_spam_is_believed_in_time():
+    def foreign(number):
+        """Like spam, but for a field of its own language."""
+        (indices, sizes), lesson = message("spam", number), report("spam", number, "ham", "a")
+        own = np.unique(np.random.default_rng(number).integers(50_000, 50_200, 40)).astype(np.uint32)
+        return lesson._replace(buckets=Buckets(np.concatenate([indices, own]), (*sizes, len(own))))
+
+    ledger = trained()
+    assert is_marked(ledger, foreign(2000).buckets)
+    for number in range(1000, 1040):
+        ledger.learn(foreign(number))
+    assert not any(is_marked(ledger, foreign(number).buckets) for number in range(2000, 2050))
+    assert marked(ledger, "spam") >= 80
 
 
 def test_forgetting_an_account_leaves_the_word_of_the_others():
