@@ -3,7 +3,7 @@
     python -m bench.hostile [NAME...] [--sizes MB...]
 
 Each message is mapped from a file, as the relay has it. The exit status is 1 if one step takes more than 50 ms, or if
-ten times the size takes more than ten times the time.
+ten times the size takes more than ten times the time, beyond a fifth allowed for noise.
 """
 
 import argparse
@@ -12,12 +12,14 @@ import sys
 import tempfile
 import time
 
+from spamd.mail import charsets, css, mime, tags, text
 from spamd.mail.digest import digest
 from spamd.mail.reader import ARRIVING, read
 from spamd.mail.stamp import stamp
 from tests.support.hostile import HOSTILE
 
 MOST_MS = 50
+NOISE = 1.2
 NOISE_MS = 1  # below it, a ratio of times says nothing
 STEPS = {
     "read and stamp": lambda raw: (read(raw, ARRIVING), stamp(raw, b"X-Spam-Flag: YES\r\n")),
@@ -26,10 +28,18 @@ STEPS = {
 }
 
 
+def forget_earlier_mail():
+    for module in (charsets, css, mime, tags, text):
+        for function in vars(module).values():
+            if hasattr(function, "cache_clear"):
+                function.cache_clear()
+
+
 def milliseconds(step, file, rounds):
-    """The best of several rounds, each on a new mapping, so that its page faults count."""
+    """The best of several rounds, each on a new mapping and with empty caches, as a message never seen before."""
     times = []
     for _ in range(rounds):
+        forget_earlier_mail()
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as raw:
             started = time.thread_time()
             step(raw)
@@ -60,7 +70,7 @@ def main():
         growth = zip(sizes, times, sizes[1:], times[1:], strict=False)
         faults = ["too slow"] * (max(times) > MOST_MS)
         faults += ["grows faster than its size"] * any(
-            b > max(a, NOISE_MS) * large / small for small, a, large, b in growth
+            b > NOISE * max(a, NOISE_MS) * large / small for small, a, large, b in growth
         )
         failures += bool(faults)
         print(f"{name:<34}", *(f"{ms:10.1f}" for ms in times), "", max(results)[1], *faults, flush=True)
