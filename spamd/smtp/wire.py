@@ -105,9 +105,10 @@ class Wire(asyncio.Protocol):
 
     def close(self) -> None:
         """Sends what is written, if the peer takes it soon."""
-        self.transport.close()
-        if self.transport.get_write_buffer_size():
-            self._loop.call_later(LINGER, self.transport.abort)
+        if not self.transport.is_closing():
+            if self.transport.get_write_buffer_size():
+                self._loop.call_later(LINGER, self.transport.abort)
+            self.transport.close()
         self._end()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:

@@ -3,7 +3,7 @@ import pytest
 from spamd.config.load import Sources, load
 from spamd.smtp import probe
 from tests.smtp.door import FRONT
-from tests.support.next_hop import HANG, XCLIENT
+from tests.support.next_hop import DROP, HANG, XCLIENT
 
 
 @pytest.fixture
@@ -56,3 +56,13 @@ def test_only_doctor_tries_the_login(troubles, make_spamd, hop, tmp_path):
     hop.offers, hop.script["AUTH"] = ["AUTH PLAIN"], "535 5.7.8 Wrong"
     assert [found.level for found in probe.check(load(Sources(make_spamd(smtp=login).config)))] == ["ok"]
     assert "refused our login (535 5.7.8 Wrong)" in troubles(**login)
+
+
+@pytest.mark.parametrize("security", ["starttls", "tls"])
+def test_a_next_hop_is_examined_over_tls(troubles, hop, certificates, security):
+    hop.tls, hop.implicit_tls = certificates.server, security == "tls"
+    assert "can't be verified" in troubles(next_hop_security=security)
+    settings = {"next_hop_security": security, "next_hop_ca_file": certificates.ca_file}
+    assert not troubles(**settings)
+    hop.script["MAIL"] = DROP
+    assert "closed the connection" in troubles(**settings)

@@ -9,7 +9,7 @@ from spamd.config.load import Sources, load
 from spamd.errors import UsageError
 from spamd.smtp import probe, tls
 from tests.smtp.door import MAIL, RCPT, unstamped
-from tests.support.next_hop import NextHop
+from tests.support.next_hop import DROP, NextHop
 from tests.support.samples import ham
 
 LARGE = ham() + (b"a" * 998 + b"\r\n") * 5000
@@ -123,3 +123,10 @@ def test_a_certificates_end_is_seen_coming(make_spamd, certificates, days, level
     found = probe.check(load(Sources(make_spamd(smtp={"certificate_file": certificates.pem}).config)))[-1]
     assert (found.part, found.level) == ("certificate", level)
     assert f"{end:%Y-%m-%d}" in found.text
+
+
+@pytest.mark.parametrize("step", ["MAIL", "END"])
+def test_a_connection_that_is_lost_under_tls_is_a_451(make_door, hop, certificates, step):
+    hop.tls, hop.script[step] = certificates.server, DROP
+    door = make_door(next_hop_security="starttls", next_hop_ca_file=certificates.ca_file)
+    assert door.send(LARGE).startswith("451 4.4.1")
