@@ -17,7 +17,8 @@ const FIELD_HINTS = {
   style: "capitals, punctuation",
   markup: "HTML tags",
   route: "servers on its way",
-  shape: "structure, senders",
+  who: "its addresses",
+  shape: "structure, signals",
   policy: "added by a rule",
 };
 const FATES = {
