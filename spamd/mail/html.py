@@ -13,10 +13,10 @@ from spamd.mail.tags import CLOSE, COMMENT, OPEN, Tag
 
 # Each of these is for a whole message. A long newsletter has 3,000 tags, 400 of them distinct, and 150 rules.
 MAX_TAGS = 10_000
-MAX_DISTINCT_TAGS = 1000
+MAX_DISTINCT_TAGS = 700
 MAX_ATTRIBUTE_BYTES = 128 << 10
 MAX_SHEET_BYTES = 64 << 10
-MAX_SELECTORS = 1000
+MAX_SELECTORS = 700
 MAX_ENTITIES = 6000
 MAX_STEPS = 20_000  # outwards through the open elements, for the one that a tag ends
 

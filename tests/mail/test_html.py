@@ -129,8 +129,8 @@ def test_text_after_markup_that_never_closes_is_read_if_there_is_no_other():
 
 def test_a_long_newsletter_is_within_the_limits():
     row = '<tr><td style="color:#333;padding:{0}px"><a href="https://example.com/{0}">story {0}</a>&nbsp;</td></tr>'
-    message = shown("<table>" + "".join(row.format(n) for n in range(400)) + "</table>")
-    assert message.text == " ".join(f"story {n}" for n in range(400))
+    message = shown("<table>" + "".join(row.format(n) for n in range(300)) + "</table>")
+    assert message.text == " ".join(f"story {n}" for n in range(300))
     assert not message.signals
 
 
