@@ -12,7 +12,7 @@ from spamd.bayes.lesson import ADMIN, READY_LESSONS, Label, Lesson
 from spamd.bayes.votes import sponsor
 from spamd.bayes.weighing import DISPUTED, MOST_ERROR, Trust, error_of
 
-SHARE = 0.04  # of the weight of the lessons that agree with each other
+SHARE = 0.04  # of the weight of a label's lessons that agree with the rest
 GRACE = 3  # lessons that may go against the rest, however small the model
 CONTRARY = -1.0  # a margin that honest lessons seldom have
 DOUBTED, DISTRUSTED = 0.3, 0.6  # contrary parts of an account's weight, between which the cap spreads to all of it
@@ -34,7 +34,7 @@ class Shares:
     def __init__(self) -> None:
         self._standings: defaultdict[tuple[str, Label], _Standing] = defaultdict(_Standing)
         self._lessons: Counter[Label] = Counter()
-        self._agreed = 0
+        self._agreed: Counter[Label] = Counter()
 
     def count(self, lesson: Lesson, sign: int) -> None:
         """Adds the lesson, or with a sign of -1 takes it out."""
@@ -47,7 +47,7 @@ class Shares:
         standing.weight += weight
         standing.contrary += weight * (lesson.margin < CONTRARY)
         standing.disputed += weight * (lesson.margin < DISPUTED)
-        self._agreed += weight * (lesson.margin >= CONTRARY)
+        self._agreed[lesson.label] += weight * (lesson.margin >= CONTRARY)
         if sign > 0:
             standing.weighted[lesson.digest] = lesson
         else:
@@ -56,14 +56,13 @@ class Shares:
     def trust(self, lesson: Lesson, margin: float) -> Trust:
         account = sponsor(lesson.votes, lesson.label)
         standing, doubt = self._standings[account, lesson.label], self._doubt(account, lesson.label)
-        allowed = GRACE * _FULL + SHARE * self._agreed
+        allowed = GRACE * _FULL + SHARE * self._agreed[lesson.label]
+        # Common features are in other people's mail too. A little weight on them moves its scores until further false
+        # lessons look true, and the cap would come loose. One rescue may use them, since lost ham is the worse.
         if margin < DISPUTED:
-            whole, doubt = min(allowed / max(standing.disputed, doubt * standing.weight, 1), 1), 1.0
-        else:
-            whole = min(allowed / max(standing.weight, 1), 1) ** doubt
-        # Common features are in other people's ham too. A little weight on them raises its scores until further false
-        # lessons look true, and the cap would come loose.
-        return Trust(whole, common=1 - doubt if lesson.label == "spam" else 1.0)
+            whole = min(allowed / max(standing.disputed, doubt * standing.weight, 1), 1)
+            return Trust(whole, common=1 - doubt if lesson.label == "ham" else 0.0)
+        return Trust(min(allowed / max(standing.weight, 1), 1) ** doubt, common=1 - doubt)
 
     def is_suspect(self, account: str, label: Label) -> bool:
         """Whether its lessons so far mostly go against the rest, however few they are."""

@@ -18,6 +18,8 @@ from spamd.bayes.lesson import LABELS, Amounts, Lesson
 SURE = 3.5  # a margin that needs no lesson
 DISPUTED = -2.25  # below this margin the label is more often wrong than the model is
 REMEMBERED = 5.0  # the margin that a lesson leaves its own message with, so that a near-copy is on the right side too
+# In case its label is wrong, ham gains no more than this, or than what takes it well clear of the spam threshold.
+HAM_GAIN, RESCUED = 5.0, 1.0
 
 STEP = 0.017  # counts for each feature, at an error of 1, for each unit of a field's say
 SETTLING = 1000  # lessons; past this many the step shrinks, so that a large model is a steady one
@@ -75,12 +77,14 @@ class Weighing:
         rows = seen.take(self._indices, axis=0).astype(np.float32)
         ours, theirs = rows[:, self._column], rows[:, 1 - self._column]
         amounts = self._by_error(self._telling(ours - 1, theirs))
-        most = REMEMBERED - self.margin  # any more, and one lesson would swing every score
-        amounts *= trust.common * most / max(self._gain(amounts, self._counts), most)
+        most = REMEMBERED - self.margin
+        if not self._is_spam:
+            most = min(most, max(HAM_GAIN, RESCUED - self.margin))
+        amounts *= trust.common * most / max(self._gain(amounts, self._counts), most)  # or it would swing every score
         if len(self._old) and trust.whole == 1 and trust.common:
             amounts += (self._old - amounts) * DAMPING
         if remember:
-            self._top_up(amounts, ours + theirs)
+            self._top_up(amounts, ours + theirs, most)
         rounded: Amounts = np.minimum(amounts * trust.whole + 0.5, _MOST_AMOUNT).astype(np.uint16)
         return rounded
 
@@ -104,10 +108,10 @@ class Weighing:
         amounts: Floats = telling * np.array(factors, np.float32).repeat(sizes)
         return amounts
 
-    def _top_up(self, amounts: Floats, seen: Floats) -> None:
+    def _top_up(self, amounts: Floats, seen: Floats, gain: float) -> None:
         rarity = self._scales / (seen * np.sqrt(seen))
         for _ in range(3):  # of Newton's steps
-            lack = REMEMBERED - self.margin - float(np.log1p(amounts / self._counts) @ self._scales)
+            lack = gain - float(np.log1p(amounts / self._counts) @ self._scales)
             if lack < 0.25:
                 return
             amounts += rarity * (lack / self._gain(rarity, self._counts + amounts))

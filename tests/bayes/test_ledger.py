@@ -204,7 +204,7 @@ def test_an_account_whose_good_mail_looks_like_spam_is_believed_in_time():
     ledger = trained()
     assert is_marked(ledger, foreign(2000).buckets)
     for number in range(1000, 1040):
-        ledger.learn(foreign(number))
+        ledger.learn_many([foreign(number), report("spam", number + 500, account="b")])
     assert not any(is_marked(ledger, foreign(number).buckets) for number in range(2000, 2050))
     assert marked(ledger, "spam") >= 80
 
