@@ -73,6 +73,9 @@ class Run:
         for name in names:
             with self.dovecot.client(name) as client:
                 client.append("INBOX", next(messages))
+        time.sleep(1 + random.random())  # the mail has arrived before its user sees it
+        for name in names:
+            with self.dovecot.client(name) as client:
                 client.select_folder("INBOX")
                 client.move(client.search("UID *"), "Junk")
                 moved[name] = time.time()
