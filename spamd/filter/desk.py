@@ -81,7 +81,7 @@ class Desk:
                 "ms": round(passage.seconds * 1000, 1),
             }
             logs.event("message", fields | {"rule": verdict.rule} if verdict.rule else fields)
-            self.recorder.add(passage, raw)
+            self.recorder.add(passage)
             self._sample.offer(passage, raw)
         except Exception:
             log.exception("message %s could not be recorded", passage.id)

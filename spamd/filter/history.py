@@ -14,7 +14,6 @@ from spamd.config import Config
 from spamd.features import FIELDS, Extractor
 from spamd.filter.scanner import MOST_CLUES, Clue, Explanation, Scanner, shares_of
 from spamd.filter.verdict import Passage, Verdict
-from spamd.mail.message import Raw
 from spamd.store import history
 from spamd.store.connection import Connection
 from spamd.store.recent import Evidence, RecentWriter, Row
@@ -38,7 +37,7 @@ class Recorder:
         self._tallies = history.TallyWriter(connection)
         self._recent = RecentWriter(connection, config.history, FIELDS)
 
-    def add(self, passage: Passage, raw: Raw = b"") -> None:
+    def add(self, passage: Passage) -> None:
         with self._lock:
             self._passages.append((passage, time.time()))
             if len(self._passages) >= BATCH:
