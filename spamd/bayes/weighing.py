@@ -80,7 +80,8 @@ class Weighing:
         most = REMEMBERED - self.margin
         if not self._is_spam:
             most = min(most, max(HAM_GAIN, RESCUED - self.margin))
-        amounts *= trust.common * most / max(self._gain(amounts, self._counts), most)  # or it would swing every score
+        # Past that gain, one lesson would swing the scores of all mail.
+        amounts *= trust.common * most / max(self._gain(amounts, self._counts), most)
         if len(self._old) and trust.whole == 1 and trust.common:
             amounts += (self._old - amounts) * DAMPING
         if remember:
@@ -89,10 +90,9 @@ class Weighing:
         return rounded
 
     def _telling(self, ours: Floats, theirs: Floats) -> Floats:
-        evenly = (self._tally[1 - self._column] + 10) / (self._tally[self._column] + 10)
+        evenly = (self._tally[1 - self._column] + 10) / (self._tally[self._column] + 10)  # for classes of unequal size
         lean = np.log((ours + LEAN_SMOOTHING) / (theirs + LEAN_SMOOTHING) * evenly)
-        telling: Floats = np.abs(lean) + COUNTS_LEAN * np.abs(self._ratios) + LEAST_TELLING
-        return telling
+        return np.asarray(np.abs(lean) + COUNTS_LEAN * np.abs(self._ratios) + LEAST_TELLING, np.float32)
 
     def _by_error(self, telling: Floats) -> Floats:
         """Each field gets an amount by its error, and shares it out by how telling its features are."""

@@ -56,7 +56,7 @@ class Results:
 
     def is_settled(self) -> NDArray[np.bool_]:
         """After the first tenth, and once the model is ready."""
-        return np.logical_and(self.rows["ready"], np.arange(len(self)) >= int(len(self) * WARM_UP))
+        return np.asarray(self.rows["ready"] & (np.arange(len(self)) >= int(len(self) * WARM_UP)))
 
     def settled(self) -> Self:
         return self[self.is_settled()]
