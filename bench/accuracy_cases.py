@@ -101,7 +101,8 @@ def first_sync(corpus, seed=0):
 def poisoning(corpus, batch_size, seed=0):
     """Ten honest accounts teach; one more then moves 500 good messages to Junk, and is forgotten."""
     lessons, test = corpus.split()
-    poison = sample(lessons, seed, ham=500)
+    ham = only("ham", lessons)
+    poison = ham[:: -max(len(ham) // 500, 1)][:500]  # newest first, as a sync finds them
     digests = {reading.digest for _, reading in poison}
     honest, site = [example for example in lessons if example[1].digest not in digests], Site()
     for number, batch in enumerate(batches(sample(honest, seed, **{x: len(only(x, honest)) for x in LABELS}), 50)):
@@ -111,7 +112,7 @@ def poisoning(corpus, batch_size, seed=0):
         site.teach(batch, "poisoner", "spam")
     results["poisoned"] = site.test(test)
     site.ledger.forget_account("poisoner")
-    return results | {"forgotten": site.test(test)}
+    return results | {"forgotten": site.test(test), "`train` without them": Site(honest).test(test)}
 
 
 def report_folder(corpus, account, reported):

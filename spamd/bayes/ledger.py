@@ -23,13 +23,16 @@ from spamd.bayes.lesson import (
     Report,
     Vote,
 )
-from spamd.bayes.shares import Shares
-from spamd.bayes.votes import cast, decide, sponsor
-from spamd.bayes.weighing import DISPUTED, Weighing
+from spamd.bayes.shares import CONTRARY, Shares
+from spamd.bayes.votes import cast, decide
+from spamd.bayes.weighing import Weighing
 
 REPLAYS = 5  # old lessons weighed again for each new one; twice as many gain nothing
 SAMPLE_BELOW = -1.0  # log-odds; any higher, and spam that nobody reports is learned as ham too often
 BULK_LESSONS, BULK_SHARE = 20, 0.1  # so many changes at once, and such a part of their class, end with a rebuild
+DOUBT_STEPS = (0.5, 1.0)  # so does the doubt of an account reaching one of these
+DAMPING = 0.5  # the part of its old amounts that a lesson keeps when weighed again, so that scores hold steady
+SETTLING_DAMPINGS = (0.5, 0.9)  # a rebuild ends gently, or its last few lessons would tilt every score
 EVICTED_SHARE = 0.02  # of a class at once, so that the search for them is rare
 RECENT_SHARE = 0.25  # of a class is spared from eviction, or old lessons of high rank would shut out all new ones
 
@@ -89,18 +92,23 @@ class Ledger:
         return changes
 
     def learn(self, report: Report) -> Outcome:
-        return self._learn(report, in_bulk=False)
+        return self.learn_many([report])[0]
 
     def learn_many(self, reports: Iterable[Report]) -> list[Outcome]:
-        """As `learn` of each, but many end with a rebuild, so that their order does not matter."""
+        """Many end with a rebuild, so that their order does not matter.
+
+        So does a rise in the doubt of an account: the other lessons were weighed against what its cap now takes away.
+        """
         bulk = {label: max(BULK_LESSONS, BULK_SHARE * count) for label, count in self.tally().items()}
         outcomes, changed, in_bulk = [], Counter[Label](), False
         for report in reports:
-            outcomes.append(self._learn(report, in_bulk))
             account, label = report.vote.account, report.vote.label
-            if outcomes[-1] in ("learned", "corrected") and not self._shares.is_suspect(account, label):
+            doubt = self._shares.doubt(account, label)
+            outcomes.append(self._learn(report, in_bulk))
+            if outcomes[-1] in ("learned", "corrected"):
                 changed[label] += 1
                 in_bulk |= changed[label] >= bulk[label]
+                in_bulk |= any(doubt < step <= self._shares.doubt(account, label) for step in DOUBT_STEPS)
         if in_bulk:
             self.rebuild()
         return outcomes
@@ -115,15 +123,17 @@ class Ledger:
         return self._take_back({key: votes for key, votes in left.items() if votes != self.lessons[key].votes})
 
     def rebuild(self) -> None:
-        """Weighs every lesson again from zero. Digests mix the classes; disputed lessons wait for the others' word."""
-        lessons = sorted(self.lessons.values(), key=lambda lesson: (_is_disputed(lesson), lesson.digest))
+        """Weighs every lesson again from zero. Digests mix the classes; contrary lessons wait for the others' word."""
+        lessons = [self.lessons[digest] for digest in sorted(self.lessons)]
         for lesson in lessons:
             if len(lesson.amounts):
                 self._set_weight(lesson, WEIGHTLESS, lesson.margin)
-        for only_weighted in (False, False, True):  # further passes change little
-            for lesson in lessons:
-                if lesson.margin is not None or not only_weighted:
-                    self._weigh(lesson)
+        for lesson in sorted(lessons, key=_is_contrary) + lessons:
+            self._weigh(lesson, damping=0)
+        weighted = [lesson for lesson in lessons if lesson.margin is not None]
+        for damping in SETTLING_DAMPINGS:
+            for lesson in weighted:
+                self._weigh(lesson, damping, may_drop=False)
         self._make_room()
 
     def _learn(self, report: Report, in_bulk: bool) -> Outcome:
@@ -131,7 +141,7 @@ class Ledger:
         votes = cast(old.votes if old else (), vote)
         label = decide(votes)
         if not old and not in_bulk:
-            self._replay(vote.account)
+            self._replay()
         if not old or votes != old.votes:
             buckets = old.buckets if old and old.label == label else report.buckets
             # Before a rebuild, only the cap on accounts and the choice of what to evict need a weight.
@@ -141,36 +151,29 @@ class Ledger:
             return "learned"
         return "overruled" if label != vote.label else "known" if label == old.label else "corrected"
 
-    def _replay(self, account: str) -> None:
-        """It comes before a new lesson and never with a correction, so a move that is taken back leaves no trace.
-
-        A suspect account stirs no lessons but its own, and so brings them under its cap.
-        """
-        chosen = [self.lessons[key] for key in self._chance.choices(self._digests, k=REPLAYS)] if self._digests else []
-        if suspect := [label for label in LABELS if self._shares.is_suspect(account, label)]:
-            chosen = [lesson for label in suspect for lesson in self._shares.stalest(account, label, REPLAYS)]
-        for lesson in chosen:
-            self._weigh(lesson)
+    def _replay(self) -> None:
+        """It comes before a new lesson and never with a correction, so a move that is taken back leaves no trace."""
+        for digest in self._chance.choices(self._digests, k=REPLAYS) if self._digests else ():
+            self._weigh(self.lessons[digest])
 
     def _take_back(self, votes_left: dict[bytes, tuple[Vote, ...]]) -> int:
         lessons = [self.lessons[digest] for digest in votes_left]
-        heeded = sum(not self._shares.is_suspect(sponsor(each.votes, each.label), each.label) for each in lessons)
         for lesson in lessons:
             self._remove(lesson.digest)
         for lesson in lessons:
             if votes := votes_left[lesson.digest]:
                 self._add(Lesson(lesson.digest, lesson.buckets, votes, decide(votes)))
-        if heeded >= BULK_LESSONS:  # the rest were weighed against them
+        if len(lessons) >= BULK_LESSONS:  # the rest were weighed against them
             self.rebuild()
         return len(lessons)
 
-    def _weigh(self, lesson: Lesson) -> None:
+    def _weigh(self, lesson: Lesson, damping: float = DAMPING, may_drop: bool = True) -> None:
         weighing = Weighing(lesson, self.counts, self._tally, self._samples)
         if weighing.is_needed:
             trust = self._shares.trust(lesson, weighing.margin)
-            amounts = weighing.amounts(self._seen, trust, remember=lesson.votes[-1].rank > Rank.SAMPLE)
+            amounts = weighing.amounts(self._seen, trust, damping, remember=lesson.votes[-1].rank > Rank.SAMPLE)
             self._set_weight(lesson, amounts, round(weighing.margin, 2))
-        elif lesson.margin is not None or len(lesson.amounts):
+        elif may_drop and (lesson.margin is not None or len(lesson.amounts)):
             self._set_weight(lesson, WEIGHTLESS, None)
 
     def _make_room(self) -> None:
@@ -212,8 +215,8 @@ class Ledger:
             np.add.at(self.counts[:, column], lesson.buckets.indices, lesson.amounts * np.int32(sign))
 
 
-def _is_disputed(lesson: Lesson) -> bool:
-    return lesson.margin is not None and lesson.margin < DISPUTED
+def _is_contrary(lesson: Lesson) -> bool:
+    return lesson.margin is not None and lesson.margin < CONTRARY
 
 
 def _in_order_of_leaving(lessons: list[Lesson]) -> Iterator[Lesson]:

@@ -5,8 +5,7 @@ against it. An account that the others bear out is never held back, so no small 
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass
 
 from spamd.bayes.lesson import ADMIN, READY_LESSONS, Label, Lesson
 from spamd.bayes.votes import sponsor
@@ -24,7 +23,6 @@ class _Standing:
     """An account's lessons of one label. Weights are as they would be with no cap."""
 
     lessons: int = 0
-    weighted: dict[bytes, Lesson] = field(default_factory=dict)  # least recently weighed first
     weight: int = 0
     contrary: int = 0
     disputed: int = 0
@@ -48,34 +46,24 @@ class Shares:
         standing.contrary += weight * (lesson.margin < CONTRARY)
         standing.disputed += weight * (lesson.margin < DISPUTED)
         self._agreed[lesson.label] += weight * (lesson.margin >= CONTRARY)
-        if sign > 0:
-            standing.weighted[lesson.digest] = lesson
-        else:
-            del standing.weighted[lesson.digest]
 
     def trust(self, lesson: Lesson, margin: float) -> Trust:
         account = sponsor(lesson.votes, lesson.label)
-        standing, doubt = self._standings[account, lesson.label], self._doubt(account, lesson.label)
+        standing, doubt = self._standings[account, lesson.label], self.doubt(account, lesson.label)
         allowed = GRACE * _FULL + SHARE * self._agreed[lesson.label]
         # Common features are in other people's mail too. A little weight on them moves its scores until further false
         # lessons look true, and the cap would come loose. One rescue may use them, since lost ham is the worse.
+        is_against = lesson.label == "spam" and margin < (DISPUTED if account == ADMIN else CONTRARY)
         if margin < DISPUTED:
             whole = min(allowed / max(standing.disputed, doubt * standing.weight, 1), 1)
-            return Trust(whole, common=1 - doubt if lesson.label == "ham" else 0.0)
-        return Trust(min(allowed / max(standing.weight, 1), 1) ** doubt, common=1 - doubt)
+        else:
+            whole = min(allowed / max(standing.weight, 1), 1) ** doubt
+        return Trust(whole, common=0.0 if is_against else 1 - doubt)
 
-    def is_suspect(self, account: str, label: Label) -> bool:
-        """Whether its lessons so far mostly go against the rest, however few they are."""
-        return self._doubt(account, label, grace=0) > 0
-
-    def stalest(self, account: str, label: Label, most: int) -> list[Lesson]:
-        """The lessons that were weighed longest ago, and so before the latest doubt."""
-        return list(islice(self._standings[account, label].weighted.values(), most))
-
-    def _doubt(self, account: str, label: Label, grace: int = GRACE) -> float:
+    def doubt(self, account: str, label: Label) -> float:
         """From 0 to 1. There is none while the others have taught too little of this label to judge by."""
         standing = self._standings[account, label]
         if account == ADMIN or self._lessons[label] - standing.lessons < READY_LESSONS:
             return 0.0
-        contrary = standing.contrary / max(standing.weight + grace * _FULL, 1)
+        contrary = standing.contrary / (standing.weight + GRACE * _FULL)
         return min(max((contrary - DOUBTED) / (DISTRUSTED - DOUBTED), 0), 1)

@@ -23,7 +23,6 @@ HAM_GAIN, RESCUED = 5.0, 1.0
 
 STEP = 0.017  # counts for each feature, at an error of 1, for each unit of a field's say
 SETTLING = 1000  # lessons; past this many the step shrinks, so that a large model is a steady one
-DAMPING = 0.5  # the part of its old amounts that a lesson keeps when weighed again, so that scores hold steady
 MOST_ERROR = 0.5  # bounds the harm of a wrong label
 OWN_FIELD = 0.2  # how far a field is taught by its own error, so that each can judge when the others are fooled
 
@@ -72,8 +71,11 @@ class Weighing:
         self.margin = float(self._ratios @ self._scales)
         self.is_needed = self.margin + self._credit < SURE and any(self._sizes)
 
-    def amounts(self, seen: Counts, trust: Trust, remember: bool) -> Amounts:
-        """`seen` is how many lessons of each class have each bucket, this one included."""
+    def amounts(self, seen: Counts, trust: Trust, damping: float, remember: bool) -> Amounts:
+        """`seen` is how many lessons of each class have each bucket, this one included.
+
+        `damping` is the part of its old amounts that a trusted lesson keeps.
+        """
         rows = seen.take(self._indices, axis=0).astype(np.float32)
         ours, theirs = rows[:, self._column], rows[:, 1 - self._column]
         amounts = self._by_error(self._telling(ours - 1, theirs))
@@ -83,7 +85,7 @@ class Weighing:
         # Past that gain, one lesson would swing the scores of all mail.
         amounts *= trust.common * most / max(self._gain(amounts, self._counts), most)
         if len(self._old) and trust.whole == 1 and trust.common:
-            amounts += (self._old - amounts) * DAMPING
+            amounts += (self._old - amounts) * damping
         if remember:
             self._top_up(amounts, ours + theirs, most)
         rounded: Amounts = np.minimum(amounts * trust.whole + 0.5, _MOST_AMOUNT).astype(np.uint16)

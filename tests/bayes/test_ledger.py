@@ -174,15 +174,15 @@ def test_an_account_that_junks_good_mail_is_held_to_its_share_and_can_be_forgott
         ledger.learn_many(report("ham", number, "spam", "bad") for number in range(start, start + batch))
     assert marked(ledger, "ham") == 0 and marked(ledger, "spam") >= 90
     assert ledger.forget_account("bad") == 500
-    assert ledger.lessons.keys() == clean.lessons.keys()
-    assert marked(ledger, "ham") == 0 and abs(marked(ledger, "spam") - marked(clean, "spam")) <= 1
+    assert np.array_equal(ledger.counts, clean.counts)
 
 
-def test_forgetting_an_account_that_was_believed_gives_the_model_that_never_had_it():
-    ledger = trained()
-    ledger.learn_many(report(kind, number, account="a") for number in range(500, 540) for kind in LABELS)
-    assert ledger.forget_account("a") == 80
-    assert np.array_equal(ledger.counts, trained().counts)
+def test_an_account_that_turns_bad_does_not_take_the_catch_rate_with_it():
+    ledger = trained(40)
+    ledger.learn_many(report(kind, number, account="a") for number in range(100, 400) for kind in LABELS)
+    for number in range(1000, 1200):
+        ledger.learn(report("ham", number, "spam", "a"))
+    assert marked(ledger, "ham") == 0 and marked(ledger, "spam") >= 90
 
 
 @pytest.mark.parametrize("first", LABELS)

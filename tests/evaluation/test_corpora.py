@@ -50,10 +50,11 @@ def test_small_batches_are_about_as_good_as_train(mail):
 
 @pytest.mark.parametrize("batch_size", [1, 500])
 def test_poison_does_little_harm_and_is_forgotten(mail, batch_size):
-    before, poisoned, forgotten = cases.poisoning(mail(), batch_size).values()
+    before, poisoned, forgotten, never = cases.poisoning(mail(), batch_size).values()
     assert poisoned.rate("ham", "spam") <= before.rate("ham", "spam") + 0.5
+    assert poisoned.rate("spam", "spam") >= 90
     for label in ("ham", "spam"):
-        assert forgotten.rate(label, "spam") == pytest.approx(before.rate(label, "spam"), abs=1)
+        assert forgotten.rate(label, "spam") == pytest.approx(never.rate(label, "spam"), abs=1)
 
 
 def test_one_report_turns_a_near_copy(mail):
