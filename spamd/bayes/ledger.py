@@ -28,7 +28,7 @@ from spamd.bayes.votes import cast, decide
 from spamd.bayes.weighing import Weighing
 
 REPLAYS = 5  # old lessons weighed again for each new one; twice as many gain nothing
-SAMPLE_BELOW = -1.0  # log-odds; any higher, and spam that nobody reports is learned as ham too often
+SAMPLE_BELOW = -2.5  # log-odds; any higher, and spam that nobody reports is learned as ham too often
 BULK_LESSONS, BULK_SHARE = 20, 0.1  # so many changes at once, and such a part of their class, end with a rebuild
 DOUBT_STEPS = (0.5, 1.0)  # so does the doubt of an account reaching one of these
 DAMPING = 0.5  # the part of its old amounts that a lesson keeps when weighed again, so that scores hold steady
