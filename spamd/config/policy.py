@@ -13,7 +13,7 @@ class Policy:
     unsure_score: float = setting("Above this score, mail is `unsure`: delivered as usual, but not trusted.", 0.0)
     spam_score: float = setting("From this score up, mail is marked as spam.", 5.0, least=0.1)
     reject: bool = setting("Refuse the worst spam with `550`. Needs a position other than `after-queue`.", False)
-    reject_score: float = setting("From this score up, mail is refused where `reject` is on.", 15.0)
+    reject_score: float = setting("From this score up, mail is refused where `reject` is on.", 10.0)
     never_reject: tuple[str, ...] = setting(
         "Recipients, as addresses or domains, whose mail is tagged but never refused; `postmaster` and `abuse` always.",
         (),
