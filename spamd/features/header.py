@@ -19,11 +19,8 @@ _NAME_CHARACTERS = 60
 
 _WHO = (b"from", b"to", b"cc", b"reply-to", b"sender")
 # Their values are read elsewhere, or repeat List-Id: a list must not outvote the author of a message.
-_NAME_ONLY = frozenset(
-    b"""
-    subject date list-help list-post list-subscribe list-archive list-owner x-beenthere errors-to
-    """.split()
-).union(_WHO)
+_OF_LISTS = (b"list-help", b"list-post", b"list-subscribe", b"list-archive", b"list-owner", b"x-beenthere")
+_NAME_ONLY = frozenset((b"subject", b"date", b"errors-to", *_WHO, *_OF_LISTS))
 _SIGNATURES = frozenset((b"dkim-signature", b"arc-seal", b"arc-message-signature", b"x-google-dkim-signature"))
 _SIGNER = re.compile(rb"(?:^|;)\s*+d=([\w.-]{1,80})")
 # Anyone can write a verifier's headers; `authentication` reads the ones that can be trusted.
