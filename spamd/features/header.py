@@ -25,7 +25,7 @@ _SIGNATURES = frozenset((b"dkim-signature", b"arc-seal", b"arc-message-signature
 _SIGNER = re.compile(rb"(?:^|;)\s*+d=([\w.-]{1,80})")
 # Anyone can write a verifier's headers; `authentication` reads the ones that can be trusted.
 _NO_EVIDENCE = ("received", "received-spf", "authentication-results", "arc-authentication-results")
-_RUNNABLE = frozenset("exe scr com pif bat cmd vbs js jar lnk msi hta iso img ps1 wsf docm xlsm".split())
+_RUNNABLE = re.compile(r"\.(?:exe|scr|com|pif|bat|cmd|vbs|js|jar|lnk|msi|hta|iso|img|ps1|wsf|docm|xlsm)$")
 
 
 class HeaderFilter:
@@ -80,7 +80,7 @@ def read_parts(message: Message, sheet: Sheet) -> None:
             name = fold(part.filename[-_NAME_CHARACTERS:]).text.lower().rstrip(". ")
             sheet.words("shape", name, b"attachment")
             sheet.fact("shape", f"attachment of type {part.content_type}")
-            if name.rpartition(".")[2] in _RUNNABLE:
+            if _RUNNABLE.search(name):
                 sheet.signal("shape", "an attachment can be run")
     for name in message.signals:
         sheet.signal("shape", name)
