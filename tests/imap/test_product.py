@@ -247,4 +247,5 @@ def test_an_account_that_junks_good_mail_does_little_harm_and_is_forgotten(dovec
     cured = errors(spamd, held_out)
     assert len(lessons_of(spamd)) == rows
     assert harmed[0] - clean[0] <= 0.5
-    assert abs(cured[0] - clean[0]) <= 1 and abs(cured[1] - clean[1]) <= 1
+    # Forgetting ends with a rebuild, which can leave the model better than it was.
+    assert cured[0] - clean[0] <= 1 and cured[1] - clean[1] <= 1
