@@ -1,5 +1,6 @@
 """From a Message to its features. Each reader that is called here has fixed limits, so no message takes long."""
 
+from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
@@ -32,6 +33,9 @@ class Extractor:
 
     def buckets(self, message: Message) -> Buckets:
         return self._read(message).buckets()
+
+    def buckets_of_all(self, messages: Iterable[Message]) -> list[Buckets]:
+        return [sheet.buckets() for sheet in list(map(self._read, messages))]
 
     def describe(self, message: Message) -> list[str]:
         """A readable text for each of `buckets(message).indices`."""

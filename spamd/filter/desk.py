@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Protocol, get_args
 
@@ -14,8 +14,8 @@ from spamd.config import Config
 from spamd.errors import StoreError
 from spamd.filter.history import Recorder
 from spamd.filter.sample import HamSample
-from spamd.filter.scanner import NO_ENVELOPE, Explanation, NotLearnable, Scanner
-from spamd.filter.verdict import Action, Envelope, Label, Passage, Verdict
+from spamd.filter.scanner import Arrival, NotLearnable, Scanner
+from spamd.filter.verdict import Action, Label, Passage, Verdict
 from spamd.mail.digest import digest
 from spamd.mail.message import Raw
 from spamd.mail.reader import read
@@ -23,6 +23,10 @@ from spamd.store.connection import Connection
 from spamd.store.mirror import Mirror
 
 LOGGED_RECIPIENTS = 20  # a line stays short enough to be written whole beside other workers' lines
+LARGEST_TO_WAIT = 128 << 10  # bytes; a larger message gains nothing by company
+MOST_TOGETHER = 32
+
+_Job = tuple[Arrival, Callable[[Verdict], None]]
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +45,7 @@ class Desk:
         self._scanner = Scanner(config, self.mirror)
         self.recorder = Recorder(config, connection, self._scanner)
         self._sample = HamSample(config)
+        self._waiting: list[_Job] = []
         self._scan_seconds = metrics.STAGE_SECONDS.labels("scan")
         self._counters = {
             (label, action): metrics.MESSAGES.labels(label, action)
@@ -51,14 +56,29 @@ class Desk:
     def reload(self, config: Config) -> None:
         self._scanner.reload(config)
 
-    def scan(self, raw: Raw, envelope: Envelope = NO_ENVELOPE, received: bytes = b"") -> Verdict:
-        started = time.perf_counter()
-        verdict = self._scanner.scan(raw, envelope, received)
-        self._scan_seconds.observe(time.perf_counter() - started)
-        return verdict
+    def scan(self, arrival: Arrival, then: Callable[[Verdict], None]) -> None:
+        """Calls `then`, which must not raise, by the event loop's next turn.
 
-    def explain(self, verdict: Verdict) -> Explanation:
-        return self._scanner.explain(verdict)
+        Small messages that end in the same turn are scanned together, so the busier a worker, the less each costs.
+        """
+        if len(arrival.raw) > LARGEST_TO_WAIT:
+            return self._scan_all([(arrival, then)])
+        if not self._waiting:
+            asyncio.get_running_loop().call_soon(self._scan_waiting)
+        return self._waiting.append((arrival, then))
+
+    def _scan_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for start in range(0, len(waiting), MOST_TOGETHER):
+            self._scan_all(waiting[start : start + MOST_TOGETHER])
+
+    def _scan_all(self, jobs: Sequence[_Job]) -> None:
+        started = time.perf_counter()
+        verdicts = self._scanner.scan_all([arrival for arrival, _ in jobs])
+        seconds = (time.perf_counter() - started) / len(jobs)
+        for (_, then), verdict in zip(jobs, verdicts, strict=True):
+            self._scan_seconds.observe(seconds)
+            then(verdict)
 
     def record(self, passage: Passage, raw: Raw) -> None:
         """Once for each message, when its fate is known. Never raises."""

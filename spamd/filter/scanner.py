@@ -1,6 +1,7 @@
 """From a message's bytes to its verdict, the reasons for it, or a report to learn from."""
 
 import logging
+from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -30,6 +31,12 @@ class NotLearnable(SpamdError):
     """This message teaches nothing, now or later."""
 
 
+class Arrival(NamedTuple):
+    raw: Raw
+    envelope: Envelope = NO_ENVELOPE
+    received: bytes = b""  # read as if it stood on top
+
+
 class Clue(NamedTuple):
     field: str
     text: str
@@ -53,13 +60,20 @@ class Scanner:
         self._rules = Rules(config)
 
     def scan(self, raw: Raw, envelope: Envelope = NO_ENVELOPE, received: bytes = b"") -> Verdict:
-        """Never raises: a message that can't be scored is `unscanned`. `received` is read as if it stood on top."""
+        """Never raises: a message that can't be scored is `unscanned`."""
+        return self.scan_all([Arrival(raw, envelope, received)])[0]
+
+    def scan_all(self, arrivals: Sequence[Arrival]) -> list[Verdict]:
+        """As `scan` of each. One stage is done for all before the next, which keeps it in the processor's caches."""
         try:
-            message = read(raw, received, self.policy.subject_tag)
-            return self.judge(message, self.extractor.buckets(message), envelope)
+            messages = [read(raw, received, self.policy.subject_tag) for raw, _, received in arrivals]
+            buckets = self.extractor.buckets_of_all(messages)
+            return list(map(self.judge, messages, buckets, [arrival.envelope for arrival in arrivals]))
         except Exception:
+            if len(arrivals) > 1:
+                return [self.scan(*arrival) for arrival in arrivals]
             log.exception("a message could not be scored, and passes as unscanned")
-            return self._rules.unscanned
+            return [self._rules.unscanned]
 
     def judge(self, message: Message, buckets: Buckets, envelope: Envelope = NO_ENVELOPE) -> Verdict:
         if (model := self.mirror.snapshot) is None:

@@ -10,6 +10,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 from spamd.admission import Admission, host_of
@@ -17,7 +18,8 @@ from spamd.bayes.lesson import Label
 from spamd.config import Config
 from spamd.errors import StoreError
 from spamd.filter.desk import Desk
-from spamd.filter.verdict import Passage, new_id
+from spamd.filter.scanner import Arrival
+from spamd.filter.verdict import Passage, Verdict, new_id
 from spamd.mail.message import Raw
 from spamd.mail.reader import ARRIVING
 from spamd.spamc import replies
@@ -164,11 +166,17 @@ class Exchange(asyncio.Protocol):
         if request.verb == "TELL":
             self._telling = asyncio.get_running_loop().create_task(self._tell(self._spool.raw(), lesson_of(request)))
             return
-        started, shared, raw = time.perf_counter(), self._shared, self._spool.raw()
-        id, envelope = new_id(), envelope_of(raw)
-        verdict = shared.desk.scan(raw, envelope, ARRIVING)
-        opening, rest = replies.to_scan(request, raw, verdict, id, shared.config.policy.subject_tag)
-        self._send(opening, rest)
+        arrival = Arrival(raw := self._spool.raw(), envelope_of(raw), ARRIVING)
+        self._shared.desk.scan(arrival, partial(self._reply, request, arrival, time.perf_counter()))
+
+    def _reply(self, request: Request, arrival: Arrival, started: float, verdict: Verdict) -> None:
+        shared, id, (raw, envelope, _) = self._shared, new_id(), arrival
+        try:
+            self._send(*replies.to_scan(request, raw, verdict, id, shared.config.policy.subject_tag))
+        except Exception:
+            log.exception("message %s could not be answered", id)
+            self.abort()
+            return
         seconds = time.perf_counter() - started
         shared.desk.record(Passage(id, "spamc", envelope, verdict, "answered", request.verb, len(raw), seconds), raw)
         self._spool.release_pages()

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from spamd.mail.reader import read
 
 from spamd.bayes.adaptive import to_score
 from spamd.config import Config
@@ -14,6 +13,7 @@ from spamd.config.smtp import Smtp
 from spamd.config.values import Network
 from spamd.filter.policy import Rules
 from spamd.filter.verdict import Envelope
+from spamd.mail.reader import read
 from tests.support.samples import gtube
 
 PLAIN = b"From: News <news@mail.example.com>\r\nSubject: hello\r\n\r\nhello\r\n"
