@@ -36,9 +36,19 @@ def _safe(text: str) -> str:
 
 
 def received_line(
-    *, helo: str, client: str, reverse_name: str, by: str, protocol: str, id: str, sender: str, when: float
+    *,
+    helo: str,
+    client: str,
+    reverse_name: str,
+    by: str,
+    protocol: str,
+    id: str,
+    sender: str,
+    when: float,
+    recipient: str = "",
 ) -> bytes:
     """The header with its CRLF. `client` is an IP address; it and `reverse_name` are empty if unknown."""
+    note = f" for <{_safe(recipient)}>" if recipient else ""
     helo = f"[{_safe(helo[1:-1])}]" if helo.startswith("[") and helo.endswith("]") else _safe(helo)
     address = _safe(client.removeprefix("IPv6:"))
     literal = f"[IPv6:{address}]" if ":" in address else f"[{address}]" if address else ""
@@ -47,6 +57,6 @@ def received_line(
     return (
         f"Received: from {helo or 'unknown'} ({peer})\r\n"
         f"\tby {_safe(by) or 'localhost'} (spamd) with {_safe(protocol)} id {_safe(id)}\r\n"
-        f"\t(envelope-from <{_safe(sender)}>);\r\n"
+        f"\t(envelope-from <{_safe(sender)}>){note};\r\n"
         f"\t{_DAYS[weekday]}, {day} {_MONTHS[month - 1]} {year} {hour:02}:{minute:02}:{second:02} +0000\r\n"
     ).encode()

@@ -31,6 +31,7 @@ class Relay:
         self._setup = Setup(config)
         self._admission = Admission("smtp", config.smtp)
         self._sessions: dict[Session, asyncio.Task[None]] = {}
+        self._learning: asyncio.Task[None] | None = None
         self._is_draining = False
 
     async def start(self, sock: socket.socket) -> None:
@@ -53,6 +54,8 @@ class Relay:
             session.wind_up()
         while self._sessions:
             await asyncio.wait(self._sessions.values())
+        if self._learning:
+            await self._learning
         self._setup.hop.close()
 
     def _current(self) -> Setup:

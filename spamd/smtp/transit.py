@@ -1,11 +1,13 @@
 """One message from its first byte to its last reply: spooled, scanned, stamped, delivered and recorded."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Iterator
 
 from spamd import metrics
 from spamd.filter.desk import Desk
+from spamd.filter.scanner import Arrival
 from spamd.filter.verdict import Action, Envelope, Passage, Verdict, new_id
 from spamd.mail.fields import FULLY_READ_BYTES, header_end
 from spamd.mail.message import Raw
@@ -55,22 +57,15 @@ class Transit:
         return self._reader.rest
 
     async def finish(self, transaction: Transaction, protocol: str) -> Reply:
-        setup, origin, envelope, ended = self._setup, self._origin, self._envelope, time.perf_counter()
+        setup, envelope, ended = self._setup, self._envelope, time.perf_counter()
         _receive_seconds.observe(ended - self._started)
         verdict, raw, reply = None, self._spool.raw(), self._refusal
         try:
             if not reply:
-                received = received_line(
-                    helo=origin.helo,
-                    client=origin.addr,
-                    reverse_name="" if origin.name == UNKNOWN_FOR_NOW else origin.name,
-                    by=setup.name,
-                    protocol=protocol,
-                    id=self._id,
-                    sender=envelope.sender,
-                    when=time.time(),
-                )
-                verdict = self._desk.scan(raw, envelope, received)
+                received = self._received_line(protocol)
+                scanned: asyncio.Future[Verdict] = asyncio.Future()
+                self._desk.scan(Arrival(raw, envelope, received), scanned.set_result)
+                verdict = await scanned
                 is_spam = verdict.label == "spam"
                 head, offset = stamp(raw, received + verdict.headers(), setup.config.policy.subject_tag * is_spam)
                 self._spool.release_pages()
@@ -91,6 +86,21 @@ class Transit:
 
     def close(self) -> None:
         self._spool.close()
+
+    def _received_line(self, protocol: str) -> bytes:
+        """Behind Postfix, its line names the recipient. One of several is never named, since that would tell a Bcc."""
+        origin, recipients = self._origin, self._envelope.recipients
+        return received_line(
+            helo=origin.helo,
+            client=origin.addr,
+            reverse_name="" if origin.name == UNKNOWN_FOR_NOW else origin.name,
+            by=self._setup.name,
+            protocol=protocol,
+            id=self._id,
+            sender=self._envelope.sender,
+            when=time.time(),
+            recipient=recipients[0] if self._setup.is_front and len(recipients) == 1 else "",
+        )
 
     def _give_up(self, reply: Reply) -> None:
         self._refusal = reply

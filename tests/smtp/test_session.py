@@ -230,6 +230,15 @@ def test_in_front_the_next_hop_hears_of_each_client_by_xclient(make_door, hop):
     assert hop.deliveries[0].mail == MAIL.encode()
 
 
+def test_in_front_our_line_names_a_single_recipient_and_never_one_of_several(make_door, hop):
+    hop.offers += [XCLIENT]
+    door = make_door(**FRONT)
+    door.send(envelope=(MAIL, "RCPT TO:<one@example.org>"))
+    door.send(envelope=(MAIL, "RCPT TO:<one@example.org>", "RCPT TO:<two@example.org>"))
+    assert b" for <one@example.org>;" in hop.messages[0]
+    assert b" for <" not in hop.messages[1]
+
+
 def test_in_front_mail_waits_unless_xclient_succeeds_or_is_declared_needless(make_door, hop):
     assert make_door(**FRONT).send().startswith("451")
     assert make_door(**FRONT, next_hop_trusts_us=False).send().startswith("250")
