@@ -128,7 +128,10 @@ class Ledger:
         for lesson in lessons:
             if len(lesson.amounts):
                 self._set_weight(lesson, WEIGHTLESS, lesson.margin)
-        for lesson in sorted(lessons, key=_is_contrary) + lessons:
+        # A half-built model must not hold a lesson back: one class could get ahead, and dispute all of the other.
+        for lesson in sorted(lessons, key=_is_contrary):
+            self._weigh(lesson, damping=0, may_dispute=_is_contrary(lesson))
+        for lesson in lessons:
             self._weigh(lesson, damping=0)
         weighted = [lesson for lesson in lessons if lesson.margin is not None]
         for damping in SETTLING_DAMPINGS:
@@ -167,10 +170,10 @@ class Ledger:
             self.rebuild()
         return len(lessons)
 
-    def _weigh(self, lesson: Lesson, damping: float = DAMPING, may_drop: bool = True) -> None:
+    def _weigh(self, lesson: Lesson, damping: float = DAMPING, may_drop: bool = True, may_dispute: bool = True) -> None:
         weighing = Weighing(lesson, self.counts, self._tally, self._samples)
         if weighing.is_needed:
-            trust = self._shares.trust(lesson, weighing.margin)
+            trust = self._shares.trust(lesson, weighing.margin if may_dispute else 0.0)
             amounts = weighing.amounts(self._seen, trust, damping, remember=lesson.votes[-1].rank > Rank.SAMPLE)
             self._set_weight(lesson, amounts, round(weighing.margin, 2))
         elif may_drop and (lesson.margin is not None or len(lesson.amounts)):

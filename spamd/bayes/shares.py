@@ -15,6 +15,8 @@ SHARE = 0.04  # of the weight of a label's lessons that agree with the rest
 GRACE = 3  # lessons that may go against the rest, however small the model
 CONTRARY = -1.0  # a margin that honest lessons seldom have
 DOUBTED, DISTRUSTED = 0.3, 0.6  # contrary parts of an account's weight, between which the cap spreads to all of it
+# What disputed spam keeps of its weight on common features. With none, a model that tilted to ham would stay so.
+DISPUTED_SPAM = 0.4
 _FULL = 1000  # the weight of the most surprising lesson; weights are integers, so that undoing is exact
 
 
@@ -32,6 +34,7 @@ class Shares:
     def __init__(self) -> None:
         self._standings: defaultdict[tuple[str, Label], _Standing] = defaultdict(_Standing)
         self._lessons: Counter[Label] = Counter()
+        self._contrary: Counter[Label] = Counter()
         self._agreed: Counter[Label] = Counter()
 
     def count(self, lesson: Lesson, sign: int) -> None:
@@ -45,25 +48,29 @@ class Shares:
         standing.weight += weight
         standing.contrary += weight * (lesson.margin < CONTRARY)
         standing.disputed += weight * (lesson.margin < DISPUTED)
+        self._contrary[lesson.label] += weight * (lesson.margin < CONTRARY)
         self._agreed[lesson.label] += weight * (lesson.margin >= CONTRARY)
 
     def trust(self, lesson: Lesson, margin: float) -> Trust:
         account = sponsor(lesson.votes, lesson.label)
         standing, doubt = self._standings[account, lesson.label], self.doubt(account, lesson.label)
         allowed = GRACE * _FULL + SHARE * self._agreed[lesson.label]
-        # Common features are in other people's mail too. A little weight on them moves its scores until further false
-        # lessons look true, and the cap would come loose. One rescue may use them, since lost ham is the worse.
-        is_against = lesson.label == "spam" and margin < (DISPUTED if account == ADMIN else CONTRARY)
         if margin < DISPUTED:
             whole = min(allowed / max(standing.disputed, doubt * standing.weight, 1), 1)
         else:
             whole = min(allowed / max(standing.weight, 1), 1) ** doubt
-        return Trust(whole, common=0.0 if is_against else 1 - doubt)
+        # Common features are in other people's mail too. A little weight on them moves its scores until further false
+        # lessons look true, and the cap would come loose.
+        if doubt:
+            return Trust(whole, common=0.0 if margin < CONTRARY else 1 - doubt)
+        return Trust(whole, common=DISPUTED_SPAM if lesson.label == "spam" and margin < DISPUTED else 1.0)
 
     def doubt(self, account: str, label: Label) -> float:
-        """From 0 to 1. There is none while the others have taught too little of this label to judge by."""
+        """From 0 to 1. There is none unless the others have taught this label, and the model agrees with them."""
         standing = self._standings[account, label]
-        if account == ADMIN or self._lessons[label] - standing.lessons < READY_LESSONS:
+        others = self._lessons[label] - standing.lessons
+        others_contrary = (self._contrary[label] - standing.contrary) / _FULL
+        if account == ADMIN or others < READY_LESSONS or others_contrary > DOUBTED * others:
             return 0.0
         contrary = standing.contrary / (standing.weight + GRACE * _FULL)
         return min(max((contrary - DOUBTED) / (DISTRUSTED - DOUBTED), 0), 1)
