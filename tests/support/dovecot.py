@@ -141,9 +141,12 @@ class Dovecot:
 
     def start(self):
         self.process = subprocess.Popen([self.program, "-F", "-c", self.folder / "dovecot.conf"])
-        wait_for(lambda: accepts(self.lmtp_port) or self.process.poll() is not None, what="Dovecot")
+        wait_for(lambda: all(self._listening()) or self.process.poll() is not None, what="Dovecot")
         assert self.process.poll() is None, self.log()
         return self
+
+    def _listening(self):
+        return map(accepts, (self.port, self.tls_port, self.lmtp_port))
 
     def stop(self):
         """At once and with its open sessions. Asked to, Dovecot would take seconds and let them linger."""
@@ -154,7 +157,7 @@ class Dovecot:
                 with contextlib.suppress(psutil.NoSuchProcess):
                     process.kill()
             self.process.wait()
-            wait_for(lambda: not any(map(accepts, (self.port, self.tls_port, self.lmtp_port))), what="Dovecot's end")
+            wait_for(lambda: not any(self._listening()), what="Dovecot's end")
 
     __enter__ = start
 
