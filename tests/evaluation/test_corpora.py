@@ -48,6 +48,17 @@ def test_small_batches_are_about_as_good_as_train(mail):
     assert max(map(mistakes, synced)) <= 1.5 * mistakes(trained)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_honest_accounts_are_never_locked_out(mail, seed):
+    (lessons, test), site = mail().split(), cases.Site()
+    lessons = cases.sample(lessons, seed, spam=300, ham=600)
+    if seed % 2:
+        lessons.sort(key=lambda example: example[0], reverse=seed == 1)
+    for number, batch in enumerate(cases.batches(lessons, 30)):
+        site.teach(batch, f"user{number % 5}")
+    assert site.test(test).rate("spam", "spam") >= 80
+
+
 @pytest.mark.parametrize("batch_size", [1, 500])
 def test_poison_does_little_harm_and_is_forgotten(mail, batch_size):
     before, poisoned, forgotten, never = cases.poisoning(mail(), batch_size).values()
