@@ -13,9 +13,10 @@ from urllib.parse import urlsplit
 from spamd.cli.options import sources_of
 from spamd.cli.output import say
 from spamd.config import Config, reference
-from spamd.config.load import DEFAULT_FILE, SERVICE_STATE_DIR, Sources, load
+from spamd.config.load import DEFAULT_FILE, SERVICE_STATE_DIR, Sources, load, users_file
 from spamd.config.smtp import NextHop, Smtp
 from spamd.config.values import is_loopback
+from spamd.deploy.servers import free_sieve_before
 from spamd.deploy.site import SERVICE_USER, Site, service_user, this_program
 from spamd.deploy.snippets import snippets
 from spamd.deploy.steps import steps
@@ -53,8 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     user, asks = service_user(), sys.stdin.isatty() and not arguments.position
-    own_file = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "spamd-relay/config.toml")
-    file = _absolute(arguments.config or (DEFAULT_FILE if user == SERVICE_USER else own_file))
+    file = _absolute(arguments.config or (DEFAULT_FILE if user == SERVICE_USER else users_file()))
     if file.is_dir():
         raise UsageError(f"{file} is a folder; name the file to write, as in {file / 'config.toml'}")
     if not arguments.force:
@@ -63,8 +63,8 @@ def run(arguments: Namespace) -> int:
         _interview(arguments)
     settings = _settings(arguments, file, user)
     text = reference.example(settings)
-    site = Site(file, _checked(text), user, this_program())
-    beside = snippets(site.config) | units(site)
+    site = Site(file, _checked(text), user, this_program(), free_sieve_before())
+    beside = snippets(site) | units(site)
     files = {file: text} | {site.folder / name: text for name, text in beside.items()}
     if not arguments.force:
         _get_consent(list(files)[1:], asks)

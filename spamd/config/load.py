@@ -40,6 +40,11 @@ def find_file(named: Path | None) -> Path | None:
     return named or (DEFAULT_FILE if os.path.lexists(DEFAULT_FILE) else None)
 
 
+def users_file() -> Path:
+    """Where `init` writes for a user other than root. No command reads it without --config."""
+    return Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "spamd-relay/config.toml").expanduser()
+
+
 def load(sources: Sources, environment: Mapping[str, str] = os.environ) -> Config:
     """Flags beat `SPAMD_SECTION__KEY` variables, which beat the file."""
     origin = str(sources.file or "configuration")
@@ -49,6 +54,7 @@ def load(sources: Sources, environment: Mapping[str, str] = os.environ) -> Confi
             tree = _wrap(tomllib.loads(read_text(sources.file)), origin, sources.file.absolute().parent)
         except tomllib.TOMLDecodeError as error:
             raise UsageError(f'{origin}: {error}; write one key = value a line, with text in "quotes"') from None
+    _refuse_near_misses(environment)
     overrides = {
         name.removeprefix("SPAMD_").lower().replace("__", "."): (name, value)
         for name, value in environment.items()
@@ -63,6 +69,18 @@ def load(sources: Sources, environment: Mapping[str, str] = os.environ) -> Confi
     tree.setdefault("state_dir", _Given(_default_state_dir(sources, environment), origin, Path.cwd()))
     config: Config = _section(Config, tree, "", origin)
     return config
+
+
+def _refuse_near_misses(environment: Mapping[str, str]) -> None:
+    """Only a name that spells a real key: Debian sets SPAMD_* too, and Kubernetes ones like SPAMD_REDIS_PORT."""
+    for name in environment:
+        if name.startswith("SPAMD_") and "__" not in name:
+            section, _, rest = name.removeprefix("SPAMD_").lower().partition("_")
+            kind = next((field.type for field in dataclasses.fields(Config) if field.name == section), None)
+            for key in getattr(kind, "__dataclass_fields__", ()):
+                if key.replace("_", "") == rest.replace("_", ""):
+                    right = f"SPAMD_{section}__{key}".upper()
+                    raise UsageError(f"{name}: two underscores go after the section; write {right}")
 
 
 def _default_state_dir(sources: Sources, environment: Mapping[str, str]) -> str:

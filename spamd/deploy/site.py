@@ -17,6 +17,7 @@ class Site:
     config: Config
     user: str  # whom the service runs as
     program: tuple[str, ...]  # what starts this spamd
+    sieve_before: str | None = None  # Dovecot's first free setting of that name, if it could be asked
 
     @property
     def folder(self) -> Path:

@@ -1,5 +1,6 @@
 """What the admin does after `init`, which itself changes nothing outside its folder."""
 
+import os
 import shlex
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 from spamd.config.load import DEFAULT_FILE, SERVICE_STATE_DIR
 from spamd.deploy import snippets
+from spamd.deploy.servers import SIEVE_SCRIPT
 from spamd.deploy.site import SERVICE_USER, Site
 from spamd.deploy.units import SYSUSERS, UNITS
 
@@ -21,16 +23,11 @@ def steps(site: Site, files: Collection[str]) -> list[Step]:
     start, connect = _start(site), list(_connect(site, files))
     # In front, Postfix must first give up port 25. Elsewhere it must not send to a spamd that is not there yet.
     middle = [*connect, start] if site.config.smtp.position == "front" else [start, *connect]
-    dovecot = [
-        _as_root(site, "cp", site.folder / snippets.SIEVE, "/etc/dovecot/"),
-        _as_root(site, "sievec", f"/etc/dovecot/{snippets.SIEVE}"),
-        _as_root(site, "cp", site.folder / snippets.DOVECOT, "/etc/dovecot/conf.d/"),
-        _as_root(site, "doveadm", "reload"),
-    ]
     return [
         *_passwords(site),
+        *_master_users(site),
         *middle,
-        Step("Have Dovecot file spam in Junk (it needs dovecot-sieve):", dovecot),
+        *_sieve(site),
         Step(
             "Teach it at least 25 messages of each kind" + (", or wait for IMAP to:" if site.config.imap else ":"),
             [_spamd(site, "train", "--spam", "PATH", "--ham", "PATH")],
@@ -44,6 +41,37 @@ def _passwords(site: Site) -> Iterator[Step]:
         if block.password_file and not block.password_file.path.exists():
             store = shlex.join(["install", "-D", "-m", "600", "/dev/stdin", str(block.password_file.path)])
             yield Step(f"Store the IMAP password of {block.user}:", [f"systemd-ask-password | {store}"])
+
+
+def _master_users(site: Site) -> Iterator[Step]:
+    for block in site.config.imap:
+        if not block.accounts_file:
+            continue
+        if not os.path.exists(block.accounts_file):  # noqa: PTH110  (Path raises where it may not look)
+            example = f"doveadm user '*' > {shlex.quote(str(block.accounts_file))}"
+            yield Step(f"List the accounts in {block.accounts_file}, one login a line:", [f"# all of them: {example}"])
+        store = _as_root(site, "install", "-m", "640", "-g", "dovecot", "/dev/stdin", "/etc/dovecot/spamd-master")
+        commands = [
+            f'hash=$({_as_root(site, "doveadm", "pw")}) && echo {shlex.quote(block.user)}:"$hash" | {store}',
+            _as_root(site, "cp", site.folder / snippets.MASTER, "/etc/dovecot/conf.d/"),
+            _as_root(site, "doveadm", "reload"),
+        ]
+        yield Step(f"Make {block.user} a master user of Dovecot, with that IMAP password:", commands)
+
+
+def _sieve(site: Site) -> Iterator[Step]:
+    unasked = f"# first: if `doveconf -n` shows a sieve_before, number the one in {snippets.DOVECOT}, as it explains"
+    commands = [
+        *([] if site.sieve_before else [unasked]),
+        _as_root(site, "cp", site.folder / snippets.SIEVE, "/etc/dovecot/"),
+        _as_root(site, "sievec", SIEVE_SCRIPT),
+        _as_root(site, "cp", site.folder / snippets.DOVECOT, "/etc/dovecot/conf.d/"),
+        _as_root(site, "doveadm", "reload"),
+    ]
+    yield Step("Have Dovecot file spam in Junk (it needs dovecot-sieve):", commands)
+    if site.config.imap:
+        text = f"With that rule in place, set sieve_files_spam = true under [[imap]] in {site.file}, then:"
+        yield Step(text, [_as_root(site, "systemctl", "restart", UNITS[0])])
 
 
 def _start(site: Site) -> Step:

@@ -7,9 +7,12 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from imapclient import IMAPClient
 
 from spamd.config.load import Sources, load
 from spamd.deploy import shipped
+from tests.support.dovecot import Dovecot
+from tests.support.system import need
 from tests.support.systemd import exposure, faults
 
 
@@ -79,6 +82,44 @@ def test_no_postfix_script_is_written_where_it_would_be_wrong(init, hop):
 def test_the_spamc_position_has_the_snippets_of_exim_and_none_of_postfix(init):
     assert "exim-data-acl.conf" in init("--position", "spamc").stdout
     assert str(init.config().spamc.listen) == "127.0.0.1:7830" and not (init.folder / "postfix.sh").exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ("", "sieve_before"),
+        ("sieve_before = /site\nsieve_before2 = /other", "sieve_before3"),
+        ("sieve_before = /site\nsieve_before2 = /etc/dovecot/spam-to-junk.sieve", "sieve_before2"),
+        ("}}} unreadable", None),
+    ],
+)
+def test_the_sieve_rule_takes_the_place_of_no_other(init, tmp_path, monkeypatch, settings, name):
+    need("doveconf", "dovecot-core")
+    (tmp_path / "dovecot.conf").write_text(f"ssl = no\nplugin {{\n{settings}\n}}\n")
+    monkeypatch.setenv("CONFIG_FILE", str(tmp_path / "dovecot.conf"))
+    assert ("if `doveconf -n` shows a sieve_before" in init().stdout) == (name is None)
+    assert re.findall(r"(?m)^ *(sieve_before\d*) =", init.read("99-spamd.conf")) == [name or "sieve_before"]
+
+
+def test_a_master_user_gets_every_step_and_its_passdb(init, tmp_path):
+    said = init("--imap-host", "127.0.0.1", "--imap-user", "spamd", "--imap-accounts", tmp_path / "accounts").stdout
+    steps = [
+        "accounts, one login a line",
+        "09-spamd-master.conf /etc",
+        "enable --now",
+        "sievec",
+        "sieve_files_spam = true",
+    ]
+    assert sorted(steps, key=said.rindex) == steps
+    dovecot = Dovecot()
+    settings, here = dovecot.folder / "dovecot.conf", str(dovecot.folder)
+    settings.write_text(init.read("09-spamd-master.conf").replace("/etc/dovecot", here) + settings.read_text())
+    store = re.search("hash=.*", said)[0].replace("/etc/dovecot", here).replace("sudo ", "")
+    store = store.replace("doveadm pw", f"doveadm -c {settings} pw -p sesame")
+    subprocess.run(["sh", "-c", store.replace("-g dovecot", "") if os.geteuid() else store], check=True)
+    with dovecot, IMAPClient("127.0.0.1", dovecot.port, ssl=False, timeout=60) as client:
+        client.plain_login("spamd", "sesame", "alice")
+        assert client.folder_exists("INBOX")
 
 
 def test_the_sandbox_lets_the_service_reach_its_folders(tmp_path):

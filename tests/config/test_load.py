@@ -136,3 +136,9 @@ def test_a_command_that_reads_the_services_file_uses_the_services_state(tmp_path
     monkeypatch.setattr("spamd.config.load.SERVICE_STATE_DIR", tmp_path)
     assert load(Sources(file), {}).state_dir == tmp_path
     assert load(Sources(), {"XDG_STATE_HOME": "/state"}).state_dir.as_posix() == "/state/spamd-relay"
+
+
+def test_a_variable_with_one_underscore_is_told_its_name_and_those_of_others_are_ignored(loaded):
+    with pytest.raises(UsageError, match=r"^SPAMD_SMTP_NEXT_HOP: .*; write SPAMD_SMTP__NEXT_HOP$"):
+        loaded("", SPAMD_SMTP_NEXT_HOP="smtp://127.0.0.1:1")
+    assert loaded("", SPAMD_OPTIONS="-d", SPAMD_REDIS_PORT="tcp://10.0.0.1:6379", SPAMD_="") == loaded("")

@@ -36,7 +36,7 @@ def test_the_steps_put_spamd_between_postfix_and_dovecot_and_take_it_out_again(t
         places = f"--config {spamd.config} --state-dir {spamd.state} --web 127.0.0.1:{spamd.web_port}"
         ports = f"--listen 127.0.0.1:{spamd.port} --next-hop smtp://127.0.0.1:{postfix.return_port}"
         ours = {  # the manual's machine, and this test's; the servers are restarted where it reloads them
-            "spamd init": f"{program} init {places} {ports}",
+            "spamd init": f"CONFIG_FILE={dovecot.folder}/dovecot.conf {program} init {places} {ports}",
             "spamd doctor": f"{program} doctor --config {spamd.config}",
             "/etc/spamd-relay": str(tmp_path),
             "/etc/dovecot": str(dovecot.folder),
@@ -54,6 +54,7 @@ def test_the_steps_put_spamd_between_postfix_and_dovecot_and_take_it_out_again(t
 
         init, wire, sieve, check, undo = snippets("sh")
         follow(init)
+        assert "  sieve_before2 = " in (tmp_path / "99-spamd.conf").read_text()  # this Dovecot has a sieve_before
         (tmp_path / "99-spamd.conf").write_text(here((tmp_path / "99-spamd.conf").read_text()))
         follow(wire), follow(sieve)
         dovecot.stop(), dovecot.start()
