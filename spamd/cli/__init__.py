@@ -9,7 +9,7 @@ import os
 import sys
 
 from spamd import __version__
-from spamd.errors import SpamdError
+from spamd.errors import SpamdError, UsageError
 
 COMMANDS = {
     "serve": "run the relay, the IMAP learner and the dashboard",
@@ -47,11 +47,18 @@ def make_parser(chosen: str) -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(words: list[str]) -> argparse.Namespace:
+    is_option = words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")
+    if is_option and (command := next((word for word in words if word in COMMANDS), None)):
+        raise UsageError(f"options go after the command; write spamd {command} {words[0].partition('=')[0]} ...")
+    return make_parser(words[0]).parse_args(words)
+
+
 def main() -> int:
     # No matrix here is big enough to share out, and idle BLAS threads cost start-up time and CPU.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        arguments = make_parser(sys.argv[1] if sys.argv[1:] else "").parse_args(sys.argv[1:] or ["--help"])
+        arguments = _parse(sys.argv[1:] or ["--help"])
         code: int = arguments.run(arguments)
         sys.stdout.flush()
     except SpamdError as error:

@@ -10,10 +10,12 @@ from spamd import mailboxes
 from spamd.cli.options import config_of
 from spamd.cli.output import Readable, say
 from spamd.config import Config
+from spamd.config.policy import Policy
 from spamd.config.values import read_bytes
 from spamd.errors import SpamdError, StoreError, UsageError
 from spamd.filter.bulk import map_sources
 from spamd.filter.scanner import Scanner
+from spamd.filter.verdict import Verdict
 from spamd.logs import printable
 from spamd.mail.reader import ARRIVING
 from spamd.mail.stamp import stamp
@@ -29,9 +31,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    config = config_of(arguments)
     if arguments.stamp:
-        return _stamp(config, arguments)
+        return _stamp(arguments)
+    config = config_of(arguments)
     if not arguments.paths and sys.stdin.isatty():
         raise UsageError("nothing to scan; give a PATH, or pipe a message in")
     sources = mailboxes.find(arguments.paths or ["-"])
@@ -79,18 +81,27 @@ def _as_text(result: dict[str, Any]) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _stamp(config: Config, arguments: Namespace) -> int:
+def _stamp(arguments: Namespace) -> int:
     """Whatever comes in goes out again, `unscanned` if need be: in a delivery pipe, no output is lost mail."""
     if arguments.json or arguments.explain or len(arguments.paths) > 1:
         raise UsageError("--stamp writes one tagged message; give it one message, and neither --json nor --explain")
     (path,) = arguments.paths or ["-"]
     raw = sys.stdin.buffer.read() if path == "-" else read_bytes(Path(path))
     try:
+        config = config_of(arguments)
+        verdict, tag = _verdict_on(raw, config), config.policy.subject_tag
+    except (SpamdError, OSError) as error:
+        say(f"spamd: the message passes unscanned: {error}")
+        verdict, tag = Verdict("unscanned", 0.0, Policy().spam_score), ""
+    head, offset = stamp(raw, verdict.headers(), tag if verdict.label == "spam" else "")
+    sys.stdout.buffer.writelines([head, memoryview(raw)[offset:]])
+    return 0
+
+
+def _verdict_on(raw: bytes, config: Config) -> Verdict:
+    try:
         mirror = _loaded_mirror(config)
     except StoreError as error:
         say(f"spamd: the message passes unscanned: {error}")
-        mirror = Mirror(Connection.to(config))
-    verdict = Scanner(config, mirror).scan(raw, received=ARRIVING)
-    head, offset = stamp(raw, verdict.headers(), config.policy.subject_tag if verdict.label == "spam" else "")
-    sys.stdout.buffer.writelines([head, memoryview(raw)[offset:]])
-    return 0
+        mirror = Mirror(Connection.to(config))  # the policy's lists need no model
+    return Scanner(config, mirror).scan(raw, received=ARRIVING)

@@ -1,9 +1,10 @@
 """`spamd train`."""
 
+import os
 import pickle
 import tempfile
 import time
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -16,7 +17,7 @@ from tqdm import tqdm
 from spamd import mailboxes
 from spamd.bayes.lesson import ADMIN, LABELS, Label, Rank, Report, Vote
 from spamd.cli.options import config_of
-from spamd.cli.output import Readable, say
+from spamd.cli.output import Readable, counted, say
 from spamd.errors import SpamdError, UsageError
 from spamd.filter.bulk import map_sources
 from spamd.filter.scanner import Scanner
@@ -34,22 +35,40 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--spam", metavar="PATH", nargs="+", action="extend", default=[], help="spam to learn")
     parser.add_argument("--ham", metavar="PATH", nargs="+", action="extend", default=[], help="good mail to learn")
     parser.add_argument("--index", metavar="INDEX", help="a file with one `spam PATH` or `ham PATH` a line")
+    parser.add_argument("unlabelled", nargs="*", help=SUPPRESS)
 
 
 class _Reports:
-    """Reports kept on disk while the mail is read: memory stays flat, and other writers wait only for the learning."""
+    """Reports kept on disk while the mail is read: memory stays small, and other writers wait only for the learning."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
+        self._labels: dict[bytes, Label] = {}
         self.count = 0
+        self.contradicted: set[bytes] = set()  # the digests that came with both labels
 
     def add(self, report: Report) -> None:
         pickle.dump(report, self._file)
         self.count += 1
+        if self._labels.setdefault(report.digest, report.vote.label) != report.vote.label:
+            self.contradicted.add(report.digest)
 
     def __iter__(self) -> Iterator[Report]:
         self._file.seek(0)
         return (pickle.load(self._file) for _ in range(self.count))
+
+
+def _check_labels(arguments: Namespace) -> None:
+    for path in arguments.unlabelled:
+        raise UsageError(f"{path} has no label; put --spam or --ham before it")
+    spam = set(map(os.path.realpath, arguments.spam))
+    for path in arguments.ham:
+        if os.path.realpath(path) in spam:
+            raise UsageError(f"{path} is given as both --spam and --ham; name it once")
+        if mailboxes.is_junk_folder(path):
+            say(
+                f"spamd: warning: --ham {path} names a Junk folder; if the flags are swapped, train again the other way"
+            )
 
 
 def _labelled(arguments: Namespace) -> tuple[Iterable[tuple[Label, Source]], int | None]:
@@ -64,6 +83,7 @@ def _labelled(arguments: Namespace) -> tuple[Iterable[tuple[Label, Source]], int
 
 def run(arguments: Namespace) -> int:
     config = config_of(arguments)
+    _check_labels(arguments)
     labelled, total = _labelled(arguments)
     readable, (labels, sources) = Readable(), tee(labelled)
     with connect(config) as connection, tempfile.TemporaryFile() as file:
@@ -86,5 +106,10 @@ def run(arguments: Namespace) -> int:
         f"{outcomes['learned'] + outcomes['corrected']:,} learned{corrected}, "
         f"{outcomes['known'] + outcomes['overruled']:,} already known, {readable.failures:,} unreadable"
     )
+    if reports.contradicted:
+        say(
+            f"spamd: warning: {counted(len(reports.contradicted), 'message')} came as both spam and ham, and the later "
+            "label stands; check the paths (--spam takes in every subfolder), and train again"
+        )
     say(f"{model.finding()}" + ("; try `spamd scan --explain FILE`" if model.ready else ""))
     return 0

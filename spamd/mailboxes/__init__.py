@@ -4,7 +4,7 @@ A path that is not there is a UsageError at once. One bad file stops nothing: it
 """
 
 from spamd.mailboxes.folders import folder_role
-from spamd.mailboxes.search import find, read_index
+from spamd.mailboxes.search import find, is_junk_folder, read_index
 from spamd.mailboxes.source import Source, Unreadable
 
-__all__ = ["Source", "Unreadable", "find", "folder_role", "read_index"]
+__all__ = ["Source", "Unreadable", "find", "folder_role", "is_junk_folder", "read_index"]

@@ -46,6 +46,13 @@ def find(paths: Sequence[str], label: str | None = None) -> Iterator[Source]:
     return itertools.chain.from_iterable(_in_path(path, label == "ham") for path in paths)
 
 
+def is_junk_folder(path: str) -> bool:
+    """By its name. One message from such a folder is not."""
+    folder = Path(os.path.normpath(Path(path).absolute()))
+    name = (folder.parent if folder.name in ("cur", "new") else folder).name
+    return "junk" in roles_on_disk(name) and not _ONE_MESSAGE.fullmatch(name)
+
+
 def _in_path(path: str, only_ham: bool) -> Iterator[Source]:
     if path == "-":
         return _in_stream(path, cast(BufferedIOBase, sys.stdin.buffer), only_ham)

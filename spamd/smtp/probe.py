@@ -4,6 +4,7 @@ import asyncio
 import errno
 import os
 import secrets
+import socket
 import ssl
 import time
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from spamd.health import Finding
 from spamd.smtp import tls
 from spamd.smtp.client import Connection, Dialer
 from spamd.smtp.origin import Origin
-from spamd.smtp.reply import Reply
+from spamd.smtp.reply import Reply, as_text
 from spamd.smtp.setup import maildir_of
 
 PROBE_TIMEOUT = 10.0  # seconds
@@ -39,6 +40,21 @@ def check(config: Config) -> list[Finding]:
 def examine(config: Config) -> list[Finding]:
     """The same, and whether the next hop takes our login and suits the position."""
     return _findings(config, thorough=True)
+
+
+def relay_finding(config: Config) -> Finding:
+    """Whether the daemon greets on its port. Never a failure, since `doctor` is also run before the first start."""
+    address = config.smtp.listen.from_here()
+    try:
+        with socket.create_connection(address, PROBE_TIMEOUT) as line, line.makefile("rb") as replies:
+            greeting = as_text(replies.readline(512).strip())
+    except OSError:
+        text = f"spamd does not answer on {address}, so mail waits or goes unfiltered"
+        return Finding("relay", "warning", text, "run `systemctl start spamd-relay`, or `spamd serve`")
+    if " ESMTP spamd (" in greeting:
+        return Finding("relay", "ok", f"spamd answers on {address}")
+    text = f"what answers on {address} is not spamd, or turns this client away ({greeting})"
+    return Finding("relay", "warning", text, "see which program holds that port, and read spamd's log")
 
 
 def _server(config: Config) -> NextHop | None:

@@ -102,9 +102,8 @@ class EmbeddedServer:
                     if owner := self._other_owner():
                         os.chown(folder, *owner, follow_symlinks=False)
             except OSError as error:
-                raise StoreError(
-                    f"{folder}: {error.strerror}; run this as the folder's owner, or name another with --state-dir"
-                ) from None
+                fix = "run this with sudo or as the folder's owner, or name another folder with --state-dir"
+                raise StoreError(f"{folder}: {error.strerror}; {fix}") from None
         if (
             self.socket_path.parent != self.folder
             and self.socket_path.parent.lstat().st_uid != self.folder.stat().st_uid

@@ -22,6 +22,14 @@ def test_every_command_takes_the_common_options(spamd, command):
     assert all(flag in spamd.run(command, "--help").stdout for flag in ("--config", "--state-dir", "--redis"))
 
 
+def test_an_option_before_the_command_is_told_where_to_go():
+    done = subprocess.run([sys.executable, "-m", "spamd", "--config", "F", "status"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (
+        2,
+        "spamd: options go after the command; write spamd status --config ...\n",
+    )
+
+
 def test_help_imports_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "spamd", "--help"]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
@@ -36,6 +44,16 @@ def test_train_counts_learned_known_and_unreadable_and_goes_on(spamd):
     assert "00001.eml" in done.stderr
     assert "GTUBE" in done.stderr
     assert (spamd.status()["ready"], spamd.status()["lessons"]) == (False, {"ham": 1, "spam": 2})
+
+
+def test_train_warns_of_swapped_folders_and_not_of_the_right_ones(spamd):
+    maildir, junk = spamd.write("mail", [ham(0)]), spamd.write("mail/.Junk", [spam(0), spam(1)])
+    said = spamd.run("train", "--spam", maildir, "--ham", junk).stderr
+    assert "names a Junk folder" in said
+    assert "2 messages came as both spam and ham" in said
+    assert "warning" not in spamd.run("train", "--spam", junk, "--ham", maildir).stderr
+    assert spamd.status()["lessons"] == {"ham": 1, "spam": 2}
+    assert "warning" not in spamd.run("train", "--ham", junk / "00000.eml").stderr
 
 
 def test_train_shows_a_progress_bar_on_a_terminal(spamd):
@@ -85,11 +103,25 @@ def test_stamp_tags_a_piped_message_and_loses_none_without_redis(spamd):
 
 
 @pytest.mark.parametrize(
+    "text", ["[smtp", "[features]\nlexicon_file = 'absent'", "[redis]\nurl = 'redis://?colour=red'"]
+)
+def test_stamp_loses_no_message_to_a_faulty_configuration(spamd, text):
+    spamd.config.write_text(text.replace("//?", f"//127.0.0.1:{free_port()}?"))
+    done = spamd.run("scan", "--stamp", "--state-dir", spamd.state, stdin=b"X-Spam-Flag: YES\r\n" + ham())
+    assert done.stdout.startswith("X-Spam-Status: No, score=0.0 required=5.0 verdict=unscanned")
+    assert done.stdout.endswith(ham().decode())
+    assert "X-Spam-Flag" not in done.stdout
+    assert done.stderr.startswith("spamd: the message passes unscanned: ")
+
+
+@pytest.mark.parametrize(
     ("arguments", "exit_code", "cause"),
     [
         (["train", "--spam", "/no/such/path"], 2, "/no/such/path"),
         (["train", "--index", "/no/such/index"], 2, "/no/such/index"),
         (["train"], 2, "give --spam"),
+        (["train", "Maildir"], 2, "put --spam or --ham before it"),
+        (["train", "--spam", "mail", "--ham", "./mail/"], 2, "both --spam and --ham"),
         (["scan", "/no/such/path"], 2, "/no/such/path"),
         (["scan", "--stamp", "/no/such/path"], 2, "/no/such/path"),
         (["forget"], 2, "--account"),
@@ -97,7 +129,7 @@ def test_stamp_tags_a_piped_message_and_loses_none_without_redis(spamd):
         (["restore", "/no/such/file"], 2, "/no/such/file"),
         (["backup", "/no/such/folder/file"], 1, "choose a folder"),
         (["status", "--config", "/no/such/file"], 2, "check the path"),
-        (["status", "--state-dir", "/dev/null/state"], 1, "--state-dir"),
+        (["status", "--state-dir", "/dev/null/state"], 1, "sudo or as the folder's owner, or name another folder"),
         (["status", "--redis", "redis://:secret@127.0.0.1:1"], 1, "Redis at redis://127.0.0.1:1 is unreachable"),
         (["status", "--redis", "redis://127.0.0.1:1?colour=red"], 2, "redis.url"),
         (["serve", "--listen", "everywhere"], 2, "--listen: smtp.listen"),
@@ -157,7 +189,7 @@ def test_a_backup_of_no_model_does_not_replace_a_good_one(spamd, tmp_path):
 
 
 def test_doctor_names_each_failure_with_its_fix(make_spamd, redis_server):
-    spamd = make_spamd(redis={"url": redis_server.url}).train()
+    spamd = make_spamd(redis={"url": redis_server.url}).train().start()
     assert "All is well" in spamd.run("doctor").stdout
     redis_server.client.config_set("maxmemory-policy", "allkeys-lru", "appendonly", "no")
     spamd.configure(smtp={"next_hop": f"smtp://127.0.0.1:{free_port()}"})
