@@ -75,6 +75,23 @@ tests:
           - {labels: '{alertname="SpamdMailNotDelivered", instance="a", severity="critical"}', value: 1}
           - {labels: '{alertname="SpamdMailUnscanned", instance="a", severity="warning"}', value: 1}
 
+  - name: every recipient is put off, which is neither greylisting nor a next hop that is down
+    interval: 1m
+    input_series:
+      - {series: 'spamd_envelope_deferrals_total{instance="a"}', values: 0+3x20}
+      - {series: 'spamd_messages_total{instance="a", verdict="ham", action="delivered"}', values: 9x20}
+      - {series: 'spamd_part_healthy{instance="a", part="next_hop"}', values: 1x20}
+      - {series: 'spamd_envelope_deferrals_total{instance="b"}', values: 0+3x20}
+      - {series: 'spamd_messages_total{instance="b", verdict="ham", action="delivered"}', values: 0+1x20}
+      - {series: 'spamd_envelope_deferrals_total{instance="c"}', values: 0+3x20}
+      - {series: 'spamd_part_healthy{instance="c", part="next_hop"}', values: 0x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="SpamdRecipientsDeferred", instance="a", severity="critical"}', value: 1}
+          - {labels: '{alertname="SpamdNextHopDown", instance="c", severity="critical"}', value: 1}
+
   - name: slow troubles
     interval: 1m
     input_series:

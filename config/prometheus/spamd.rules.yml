@@ -36,6 +36,17 @@ groups:
           summary: Most mail through {{ $labels.instance }} is deferred or refused.
           action: Read the replies under "Undelivered" on the dashboard, then the next hop's log.
 
+      - alert: SpamdRecipientsDeferred
+        expr: |
+          increase(spamd_envelope_deferrals_total[10m]) >= 5
+          unless sum without (verdict, action) (increase(spamd_messages_total{action="delivered"}[10m])) > 0
+          unless ignoring (part) spamd_part_healthy{part="next_hop"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The next hop of {{ $labels.instance }} answers, but puts off every sender or recipient.
+          action: Read the next hop's log. A user database or policy service that is down does this.
+
       - alert: SpamdRedisDown
         expr: spamd_redis_state{state="unreachable"} == 1
         for: 2m

@@ -15,6 +15,7 @@ ALL_EXTENSIONS = ("8BITMIME", "SMTPUTF8", "DSN")
 
 ERRORS = Counter("spamd_next_hop_errors", "Failures to reach, or to finish talking to, the next hop.", ["cause"])
 _errors = {cause: ERRORS.labels(cause) for cause in get_args(Cause)}  # each is 0 from the start, for `increase`
+DEFERRALS = Counter("spamd_envelope_deferrals", "Senders and recipients that got a 4xx for the next hop's sake.")
 
 log = logging.getLogger(__name__)
 

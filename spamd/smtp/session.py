@@ -7,7 +7,7 @@ from spamd.filter.desk import Desk
 from spamd.filter.verdict import Envelope
 from spamd.smtp.dialogue import Dialogue
 from spamd.smtp.envelope import Party, is_ours, parse_recipient, parse_sender
-from spamd.smtp.hop import Transaction
+from spamd.smtp.hop import DEFERRALS, Transaction
 from spamd.smtp.origin import Origin, clean, with_names
 from spamd.smtp.reply import OK, TOO_LARGE, UNTRUSTED, Refused, Reply
 from spamd.smtp.setup import Setup
@@ -143,6 +143,8 @@ class Session(Dialogue):
         for party, reply in zip(parties, await transaction.propose(parties, data_follows), strict=True):
             if reply.code < 300:
                 self._accepted.append(party)
+            elif reply.code < 500:
+                DEFERRALS.inc()  # no message may follow, and then nothing else counts it
             if self.transport:
                 self._tell(reply)
 

@@ -3,6 +3,7 @@
 import re
 import resource
 import signal
+import smtplib
 import ssl
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ import pytest
 import trustme
 
 from tests.smtp.door import MAIL, RCPT, Client, unstamped, with_crlf
+from tests.support.next_hop import NextHop
 from tests.support.samples import ham
 from tests.support.system import read_index, wait_for
 
@@ -144,3 +146,12 @@ def test_sighup_reloads_the_certificate_and_keeps_the_old_one_if_the_new_is_brok
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(certificates.pem)
     spamd.process.send_signal(signal.SIGHUP)
     wait_for(lambda: is_signed_by(trusting))
+
+
+def test_recipients_that_the_next_hop_puts_off_are_counted(make_spamd):
+    with NextHop() as hop, make_spamd(smtp={"next_hop": hop.url}) as spamd:
+        for reply in ("451 4.3.0 Lookup failure", "550 5.1.1 Unknown"):
+            hop.script["RCPT"] = reply
+            with pytest.raises(smtplib.SMTPRecipientsRefused):
+                spamd.send(ham())
+            assert spamd.metric("spamd_envelope_deferrals_total") == 1
