@@ -63,8 +63,12 @@ def tally_of(
 ) -> Tally:
     """Of messages with these values. One that was not scanned has no score."""
     counts = [*map(verdicts.count, VERDICTS), *map(actions.count, ACTIONS)]
-    if counts[VERDICTS.index("unscanned")]:
-        scores = [score for score, verdict in zip(scores, verdicts, strict=True) if verdict != "unscanned"]
+    # Ham reaches up to its threshold, where the others start from theirs: on an edge, it belongs in the bin below.
+    scores = [
+        score - 0.01 if verdict == "ham" else score
+        for score, verdict in zip(scores, verdicts, strict=True)
+        if verdict != "unscanned"
+    ]
     bins = [
         np.bincount(edges.searchsorted(values, "right"), minlength=len(edges) + 1)
         for edges, values in ((SCORE_EDGES, scores), (SECONDS_EDGES, seconds))

@@ -36,6 +36,11 @@ def test_a_score_at_a_threshold_is_above_it_and_unscanned_mail_has_none():
     assert by_start == {4: 1, 5: 1, scores["edges"][-1]: 1}
 
 
+def test_ham_at_its_threshold_is_drawn_below_it():
+    scores = figures_of(tally_of(["ham", "ham", "unsure"], ["delivered"] * 3, [0.0, -0.9, 0.0], [1.0] * 3))["scores"]
+    assert scores["counts"][scores["edges"].index(0) :][:2] == [2, 1]
+
+
 def test_the_headline_names_what_stops_mail_before_all_else():
     findings = [
         RELAY,

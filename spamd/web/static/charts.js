@@ -150,6 +150,9 @@ export function showCharts({ starts, step, series, scores: { edges, counts } }, 
     range: [Math.min(...used) - 1, Math.max(...used) + 2],
     columns: [0, 1, 2].map((number) => counts.map((value, at) => (zone(bins[at]) === number ? value : 0))),
     unit: "",
-    name: (at) => (at === 0 ? `below ${points(edges[0], 0)}` : `from ${points(bins[at], 0)}`),
+    name: (at) =>
+      at === 0
+        ? `up to ${points(edges[0], 0)}`
+        : `from ${points(bins[at], 0)}${at < edges.length ? ` to ${points(edges[at], 0)}` : ""}`,
   });
 }
