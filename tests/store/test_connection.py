@@ -1,11 +1,9 @@
-import subprocess
-
-import redis
 import trustme
 
 from tests.support.redis_server import RedisServer
 from tests.support.samples import ham, spam
-from tests.support.system import accepts, free_port, need, stop, wait_for
+from tests.support.sentinel import Sentinel
+from tests.support.system import free_port, wait_for
 
 
 def test_tls_and_an_acl_user_with_the_documented_rights(tmp_path, make_spamd):
@@ -36,25 +34,9 @@ def test_tls_and_an_acl_user_with_the_documented_rights(tmp_path, make_spamd):
 
 
 def test_lessons_go_on_after_sentinel_fails_over(tmp_path, make_spamd):
-    port = free_port()
-    with (
-        RedisServer(tmp_path / "first", "--repl-diskless-sync-delay", "0") as first,
-        RedisServer(tmp_path / "second", "--replicaof", "127.0.0.1", str(first.port)) as second,
-    ):
-        wait_for(lambda: second.client.info()["master_link_status"] == "up")
-        (tmp_path / "sentinel.conf").write_text(
-            f"port {port}\nbind 127.0.0.1\nlogfile sentinel.log\nsentinel monitor Mail 127.0.0.1 {first.port} 1\n"
-            "sentinel down-after-milliseconds Mail 2000\nsentinel failover-timeout Mail 5000\n"
-        )
-        sentinel = subprocess.Popen([need("redis-server"), "sentinel.conf", "--sentinel"], cwd=tmp_path)
-        try:
-            wait_for(lambda: accepts(port) and redis.Redis("127.0.0.1", port).sentinel_slaves("Mail"))
-            spamd = make_spamd(redis={"url": "redis://Mail/0", "sentinels": [f"127.0.0.1:{port}"]}).train().start()
-            first.stop()
-            spamd.send(spam(100))
-            wait_for(lambda: spamd.run("train", "--ham", "-", stdin=ham(100), exit_code=None).returncode == 0, 90)
-            wait_for(lambda: spamd.metric("spamd_model_lessons", label="ham") == 61)
-            assert spamd.metric("spamd_messages_total", verdict="spam") == 1
-            spamd.stop()
-        finally:
-            stop(sentinel)
+    with Sentinel(tmp_path) as sentinel, make_spamd(redis=sentinel.settings).train() as spamd:
+        sentinel.fail_over()
+        spamd.send(spam(100))
+        wait_for(lambda: spamd.run("train", "--ham", "-", stdin=ham(100), exit_code=None).returncode == 0, 90)
+        wait_for(lambda: spamd.metric("spamd_model_lessons", label="ham") == 61)
+        assert spamd.metric("spamd_messages_total", verdict="spam") == 1
