@@ -55,7 +55,7 @@ def run(arguments: Namespace) -> int:
                 raise SpamdError(f"no {label} could be read, so there is nothing to compare; give mail of both kinds")
         tally = " and ".join(f"{len(results.only(label)):,} {label}" for label in LABELS)
         description = f"{tally}; {arguments.method} method, {arguments.feedback} feedback"
-        print(description, _as_text(results, config), sep="\n\n")
+        print(_in_plain_words(results), description, _as_text(results, config), sep="\n\n")
         if report:
             report.write(page(results, config.policy, description))
             say(f"open {arguments.report} in a browser for the curves")
@@ -104,6 +104,17 @@ def _noted(results: Iterable[Result], file: TextIO) -> Iterator[Result]:
     for result in results:
         file.write(f"{result.label}\t{result.log_odds!r}\t{result.verdict}\n")
         yield result
+
+
+def _in_plain_words(results: Results) -> str:
+    settled = results.settled()
+    if not settled.has_both():
+        return "That is too little mail of both kinds to say how much spam the filter would catch."
+    caught, marked = (
+        f"{settled.count(label, 'spam'):,} of {len(settled.only(label)):,} {noun} ({settled.rate(label, 'spam'):.2f}%)"
+        for label, noun in zip(reversed(LABELS), ("spam", "good messages"), strict=True)
+    )
+    return f"After its first lessons, the filter would have caught {caught}, and marked {marked} as spam."
 
 
 def _as_text(results: Results, config: Config) -> str:

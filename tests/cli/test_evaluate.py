@@ -25,7 +25,11 @@ def scores_of(spamd, *arguments):
 
 def test_it_prints_the_figures_writes_a_page_and_touches_no_state(spamd):
     text = spamd.run("evaluate", spamd.index, "--report", spamd.folder / "report.html").stdout
-    assert text.startswith("60 ham and 60 spam; adaptive method, full feedback")
+    opening, description, *_ = text.split("\n\n")
+    assert re.search(
+        r"would have caught 3\d of 35 spam .*, and marked 0 of 35 good messages \(0.00%\) as spam", opening
+    )
+    assert description == "60 ham and 60 spam; adaptive method, full feedback"
     assert float(re.search(r"\(1-ROCA\)% +(\S+)", text)[1]) < 2
     assert re.search(r"^ham +35 \(100.00%\)", text, re.M) and "spam missed at 0.1% ham lost" in text
     page = (spamd.folder / "report.html").read_text()
