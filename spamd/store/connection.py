@@ -93,7 +93,7 @@ def _client(section: Redis, url: str, options: dict[str, Any]) -> Any:
         "password": section.sentinel_password_file and section.sentinel_password_file.read(),
     }
     master = urlsplit(url).netloc.rpartition("@")[2].partition(":")[0]  # `hostname` would lose its letter case
-    sentinel: Any = redis.Sentinel(section.sentinels, sentinel_kwargs=towards_sentinels)  # type: ignore[no-untyped-call]
+    sentinel: Any = redis.Sentinel(section.sentinels, sentinel_kwargs=towards_sentinels)
     return sentinel.master_for(master, **options)
 
 
