@@ -7,9 +7,15 @@ import re
 import sys
 import time
 from collections.abc import Mapping
+from functools import lru_cache
 
 _PRIORITIES = {"debug": 7, "info": 6, "warning": 4, "error": 3, "critical": 2}  # syslog's
 _is_bare = re.compile(r"[!#-\[\]-~]+").fullmatch
+
+
+@lru_cache(1)
+def _moment(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S%z", time.localtime(second))
 
 
 class _Lines(logging.Handler):
@@ -21,7 +27,7 @@ class _Lines(logging.Handler):
         self.write(record.levelname.lower(), record.getMessage(), fields)
 
     def write(self, level: str, text: str, fields: Mapping[str, object]) -> None:
-        now = time.strftime("%Y-%m-%dT%H:%M:%S%z")
+        now = _moment(int(time.time()))
         if self.as_json:
             line = json.dumps({"time": now, "level": level, "event": text, **fields})
         else:

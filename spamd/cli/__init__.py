@@ -4,12 +4,15 @@ Only the chosen command's module is imported, so that `--help` and a single `sca
 """
 
 import argparse
+import gc
 import importlib
 import os
 import sys
 
 from spamd import __version__
 from spamd.errors import SpamdError, UsageError
+
+YOUNG_OBJECTS = 100_000  # between runs of the garbage collector
 
 COMMANDS = {
     "serve": "run the relay, the IMAP learner and the dashboard",
@@ -57,8 +60,11 @@ def _parse(words: list[str]) -> argparse.Namespace:
 def main() -> int:
     # No matrix here is big enough to share out, and idle BLAS threads cost start-up time and CPU.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Most objects here live to the end or are in no cycle, and going through them is a tenth of a short command.
+    gc.set_threshold(YOUNG_OBJECTS)
     try:
         arguments = _parse(sys.argv[1:] or ["--help"])
+        gc.freeze()
         code: int = arguments.run(arguments)
         sys.stdout.flush()
     except SpamdError as error:

@@ -13,8 +13,8 @@ from spamd.config import Config
 from spamd.config.policy import Policy
 from spamd.config.values import read_bytes
 from spamd.errors import SpamdError, StoreError, UsageError
-from spamd.filter.bulk import map_sources
-from spamd.filter.scanner import Scanner
+from spamd.filter.bulk import map_batches
+from spamd.filter.scanner import Arrival, Scanner
 from spamd.filter.verdict import Verdict
 from spamd.logs import printable
 from spamd.mail.reader import ARRIVING
@@ -39,8 +39,10 @@ def run(arguments: Namespace) -> int:
     sources = mailboxes.find(arguments.paths or ["-"])
     scanner = Scanner(config, _loaded_mirror(config))
 
-    def scan(raw: bytes) -> dict[str, Any]:
-        verdict = scanner.scan(raw)
+    def scan(raws: list[bytes]) -> list[dict[str, Any]]:
+        return list(map(result_of, scanner.scan_all(list(map(Arrival, raws)))))
+
+    def result_of(verdict: Verdict) -> dict[str, Any]:
         result: dict[str, Any] = {"verdict": verdict.label, "score": verdict.score, "log_odds": verdict.log_odds}
         if verdict.rule:
             result["rule"] = verdict.rule
@@ -50,7 +52,7 @@ def run(arguments: Namespace) -> int:
         return result
 
     readable, scanned = Readable(), 0
-    for source, result in readable.only(map_sources(scan, sources)):
+    for source, result in readable.only(map_batches(scan, sources)):
         scanned += 1
         result = {"path": source.name} | result
         sys.stdout.write((json.dumps(result) if arguments.json else _as_text(result)) + "\n")

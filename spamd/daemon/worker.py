@@ -34,6 +34,7 @@ MIRROR_INTERVAL = 0.25  # seconds; a lesson must reach every worker within one
 HEARTBEAT_INTERVAL = 1.0
 FIRST_MIRROR_PATIENCE = 10.0  # seconds for a slow Redis; mail that came sooner would pass unscanned
 LAST_FLUSH_PATIENCE = 2.0
+YOUNG_OBJECTS = 20_000  # between runs of the garbage collector: more than the messages in flight hold
 
 MIRROR_SYNCED = Gauge(
     "spamd_mirror_synced_timestamp_seconds",
@@ -104,6 +105,7 @@ class Worker:
             await door.start(socket.socket(fileno=listeners[name]))
         loop.add_reader(self._orders, self._take_order)
         gc.freeze()  # what start-up made lives for ever, and need not be gone through at each collection
+        gc.set_threshold(YOUNG_OBJECTS)
         while not self._stop.is_set():
             with suppress(OSError):
                 self._orders.send_bytes(b"alive")
