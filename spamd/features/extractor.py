@@ -1,6 +1,6 @@
 """From a Message to its features. Each reader that is called here has fixed limits, so no message takes long."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -15,7 +15,7 @@ from spamd.features.links import read_links
 from spamd.features.prose import read_prose
 from spamd.features.route import read_route, route_of
 from spamd.features.senders import read_recipients, read_senders
-from spamd.features.sheet import FIELDS, SIGNAL_NAMES, Sheet
+from spamd.features.sheet import FIELDS, MOST_PAGES, SIGNAL_NAMES, Sheet
 from spamd.mail.message import Message
 
 _MARKUP_CHARACTERS = 600
@@ -34,8 +34,9 @@ class Extractor:
     def buckets(self, message: Message) -> Buckets:
         return self._read(message).buckets()
 
-    def buckets_of_all(self, messages: Iterable[Message]) -> list[Buckets]:
-        return [sheet.buckets() for sheet in list(map(self._read, messages))]
+    def buckets_of_all(self, messages: Sequence[Message]) -> list[Buckets]:
+        sheets = [self._read(*messages[at : at + MOST_PAGES]) for at in range(0, len(messages), MOST_PAGES)]
+        return [buckets for sheet in sheets for buckets in sheet.pages()]
 
     def describe(self, message: Message) -> list[str]:
         """A readable text for each of `buckets(message).indices`."""
@@ -51,8 +52,16 @@ class Extractor:
         """The bucket of every feature as often as it occurs, in no useful order: for multinomial Naive Bayes."""
         return self._read(message).occurrences()
 
-    def _read(self, message: Message) -> Sheet:
-        settings, sheet = self._settings, Sheet(self._lexicon)
+    def _read(self, *messages: Message) -> Sheet:
+        sheet = Sheet(self._lexicon)
+        for number, message in enumerate(messages):
+            if number:
+                sheet.turn_page()
+            self._fill(sheet, message)
+        return sheet
+
+    def _fill(self, sheet: Sheet, message: Message) -> None:
+        settings = self._settings
         route = route_of(message.headers, settings.site_networks)
         headers = self._header_filter.evidence(message.headers, route.place)
         first = dict(reversed(headers))
@@ -67,4 +76,3 @@ class Extractor:
         if settings.authserv_ids:
             for result in authentication.results(message, settings.authserv_ids):
                 sheet.signal("shape", f"{result.method} {result.outcome}")
-        return sheet

@@ -40,16 +40,19 @@ class Lexicon:
         self._sieve = np.zeros(1 << _SIEVE_BITS, np.bool_)
         self._sieve[_mesh(np.array(list(self._by_opening), np.uint64))] = True
 
-    def find(self, both: Hashes, edges: list[int]) -> dict[str, int]:
-        """Each phrase with its bucket. `both` is from `with_pairs`; no phrase reaches over one of the `edges`."""
-        found = {}
-        count = edges[-1]
+    def find(self, both: Hashes, spans: list[list[int]]) -> list[dict[str, int]]:
+        """For each span of words, its phrases with their buckets. `both` is from `with_pairs`.
+
+        A span is the edges of its texts, in order, and no phrase reaches over one.
+        """
+        found: list[dict[str, int]] = [{} for _ in spans]
+        firsts, count = [edges[0] for edges in spans], spans[-1][-1] if spans else 0
         for place in self._sieve.take(_mesh(both[:, :count])).ravel().nonzero()[0].tolist():
             row, start = divmod(place, count)
             for hashes, text in self._by_opening.get(both.item(row, start), ()):
-                end = start + len(hashes)
-                if both[0, start:end].tolist() == hashes and end <= edges[bisect(edges, start)]:
-                    found[text] = (sum(hashes) >> 32) % LEXICON_BUCKETS
+                end, edges = start + len(hashes), spans[span := bisect(firsts, start) - 1]
+                if start < edges[-1] and end <= edges[bisect(edges, start)] and both[0, start:end].tolist() == hashes:
+                    found[span][text] = (sum(hashes) >> 32) % LEXICON_BUCKETS
         return found
 
 

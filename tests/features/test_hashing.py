@@ -11,7 +11,7 @@ from spamd.buckets import FIRST_SIGNAL_BUCKET, LEXICON_BUCKETS, TABLE_SIZE
 from spamd.features import FIELDS, alphabet
 from spamd.features.hashing import find_words
 from spamd.features.lexicon import SHIPPED, Lexicon
-from spamd.features.sheet import Sheet
+from spamd.features.sheet import MOST_PAGES, Sheet
 
 LEXICON = Lexicon(SHIPPED)
 TEXTS = st.lists(st.text(st.sampled_from("ab Z9_!$.,\néЖİ中文😀") | st.characters(), max_size=30), max_size=5)
@@ -95,3 +95,31 @@ def test_similar_words_collide_no_more_than_chance():
     sheet.words("body", " ".join(f"w{number}" for number in range(count)))
     room, made = FIRST_SIGNAL_BUCKET - LEXICON_BUCKETS, 2 * count - 1
     assert len(sheet.buckets().indices) > 0.99 * room * (1 - (1 - 1 / room) ** made)
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["", "million", "dollars", "million dollars!", "发票 x"]), max_size=3),
+        min_size=1,
+        max_size=MOST_PAGES,
+    )
+)
+def test_pages_hashed_together_equal_each_alone(pages):
+    def fill(sheet, texts):
+        for text in texts:
+            sheet.words("body", text)
+            sheet.grams("style", text.encode(), 4)
+        sheet.phrases()
+        for text in texts[1:]:
+            sheet.words("headers", text, b"x")
+            sheet.fact("route", text)
+            sheet.signal("shape", "a signal")
+        return sheet
+
+    together = fill(Sheet(LEXICON), pages[0])
+    for texts in pages[1:]:
+        together.turn_page()
+        fill(together, texts)
+    for texts, buckets in zip(pages, together.pages(), strict=True):
+        alone = fill(Sheet(LEXICON), texts).buckets()
+        assert (buckets.indices.tolist(), buckets.sizes) == (alone.indices.tolist(), alone.sizes)
