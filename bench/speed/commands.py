@@ -5,15 +5,11 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from bench.speed.meter import in_turn, row, run_command
+from bench.speed.meter import in_turn, row, seconds_and_memory, wall_seconds
 from tests.support.system import need
 
 MESSAGES = 6000
 SPAMD = Path(sys.executable).with_name("spamd")
-
-
-def _seconds(*command, **options):
-    return run_command(list(map(str, command)), **options)[0]
 
 
 def bulk(site):
@@ -24,22 +20,24 @@ def bulk(site):
 
     def train():
         newest["spamd"] = site.new_folder()
-        return _seconds(SPAMD, "train", "--state-dir", newest["spamd"], "--index", index)
+        return wall_seconds(SPAMD, "train", "--state-dir", newest["spamd"], "--index", index)
 
     def bogofilter_train():
         newest["bogofilter"] = site.new_folder()
         command = [bogofilter, "-C", "-d", newest["bogofilter"], "-b"]
         return sum(
-            _seconds(*command, flag, stdin=names[label].encode()) for label, flag in (("ham", "-n"), ("spam", "-s"))
+            wall_seconds(*command, flag, stdin=names[label].encode()) for label, flag in (("ham", "-n"), ("spam", "-s"))
         )
 
     figures = in_turn(min(site.rounds, 3), ours=train, theirs=bogofilter_train)
     row(f"`train`, {MESSAGES:,} messages", figures["ours"], "`bogofilter -b`", figures["theirs"], "s", at_most=3)
     classify = [bogofilter, "-C", "-d", newest["bogofilter"], "-T", "-b"]
     figures = in_turn(
-        min(site.rounds, 3),
-        ours=partial(_seconds, SPAMD, "scan", "--state-dir", newest["spamd"], *(index.parent / name for name in names)),
-        theirs=partial(_seconds, *classify, stdin="".join(names.values()).encode(), exit_codes=(0, 1, 2)),
+        site.rounds,
+        ours=partial(
+            wall_seconds, SPAMD, "scan", "--state-dir", newest["spamd"], *(index.parent / name for name in names)
+        ),
+        theirs=partial(wall_seconds, *classify, stdin="".join(names.values()).encode(), exit_codes=(0, 1, 2)),
     )
     row(f"`scan`, {MESSAGES:,} messages", figures["ours"], "`bogofilter -b`", figures["theirs"], "s", at_most=1)
 
@@ -55,7 +53,7 @@ def cold(site):
     }
 
     def typical(command):
-        return lambda: statistics.median(_seconds(*command) for _ in range(5))
+        return lambda: statistics.median(wall_seconds(*command) for _ in range(5))
 
     ours = {name: typical(command) for name, (command, _) in commands.items()}
     figures = in_turn(site.rounds, bare=typical([sys.executable, "-c", "import numpy, redis"]), **ours)
@@ -67,6 +65,8 @@ def cold(site):
 def growth(site):
     indexes = [site.write_index(site.variants(number)) for number in (MESSAGES, 10 * MESSAGES)]
     for name, flags in (("train", ["--index"]), ("evaluate", [])):
-        few, many = (run_command([SPAMD, name, "--state-dir", site.new_folder(), *flags, each]) for each in indexes)
+        few, many = (
+            seconds_and_memory(SPAMD, name, "--state-dir", site.new_folder(), *flags, each) for each in indexes
+        )
         for at, (what, unit) in enumerate((("time", "s"), ("peak memory", "MB"))):
             row(f"`{name}`, {10 * MESSAGES:,} messages: {what}", [many[at]], f"{MESSAGES:,}", [few[at]], unit)

@@ -51,17 +51,19 @@ def modern(site):
     spamd, (proxy_port, proxy) = site.ready_spamd(), site.byte_proxy()
     relay = partial(_cpu, [spamd.process.pid], Smtp(spamd.port))
     rspamd = partial(_cpu, site.rspamd.pids, RspamdScan(site.rspamd.port))
+    attached = [Mail(site.writer.with_attachment(size << 20)) for size in range(1, 6)] * 10
     kinds = {
         "30–100 KB of HTML": [Mail(site.writer.newsletter()) for _ in range(300)],
-        "a 1–5 MB attachment": [Mail(site.writer.with_attachment(size << 20)) for size in range(1, 6)] * 10,
+        "a 1–5 MB attachment": attached,
     }
     for kind, messages in kinds.items():
         figures = in_turn(site.rounds, ours=relay(messages), theirs=rspamd(messages))
         row(f"SMTP relay, {kind}: CPU a message", figures["ours"], RSPAMD, figures["theirs"], "ms", at_least=5)
-    large = [Mail(site.writer.with_attachment(25 << 20))] * 10
-    bare = _cpu([proxy], Smtp(proxy_port), large, connections=1)
-    figures = in_turn(site.rounds, ours=relay(large, connections=1), theirs=bare)
-    row("SMTP relay, 25 MB: CPU", figures["ours"], "a bare byte proxy", figures["theirs"], "ms", at_most=5)
+    large = {"a 1–5 MB attachment": attached, "25 MB": [Mail(site.writer.with_attachment(25 << 20))] * 10}
+    for kind, messages in large.items():
+        bare = _cpu([proxy], Smtp(proxy_port), messages, connections=1)
+        figures = in_turn(site.rounds, ours=relay(messages, connections=1), theirs=bare)
+        row(f"SMTP relay, {kind}, one at a time", figures["ours"], "a bare proxy", figures["theirs"], "ms", at_most=5)
     spamd.stop()
 
 

@@ -1,8 +1,8 @@
 """Measuring: the CPU of whole process trees, contestants in turn, and the rows that come of it."""
 
-import os
 import statistics
 import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -31,16 +31,22 @@ def cpu_a_message(pids, send, messages):
     return (cpu_seconds(pids) - before) / len(messages)
 
 
-def run_command(command, stdin=b"", exit_codes=(0,)):
-    """(wall seconds, peak memory of the largest process)."""
+def wall_seconds(*command, stdin=b"", exit_codes=(0,)):
     started = time.perf_counter()
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    with process.stdin:
-        process.stdin.write(stdin)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode in exit_codes, f"{command} ended with {process.returncode}"
-    return time.perf_counter() - started, usage.ru_maxrss * 1024
+    done = subprocess.run(command, input=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    assert done.returncode in exit_codes, done.stderr
+    return time.perf_counter() - started
+
+
+def seconds_and_memory(*command):
+    """With the peak of its largest process. A child inherits its parent's peak, so a small parent goes between."""
+    between = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    started = time.perf_counter()
+    kilobytes = int(subprocess.check_output([sys.executable, "-c", between, *command]))
+    return time.perf_counter() - started, kilobytes * 1024
 
 
 def in_turn(rounds, **contestants):

@@ -46,7 +46,7 @@ auth_username_format = %Ln
 auth_failure_delay = 0
 passdb {{
   driver = passwd-file
-  args = {folder}/masters
+  args = {folder}/spamd-master
   master = yes
   result_success = continue
 }}
@@ -123,7 +123,7 @@ class Dovecot:
         authority.cert_pem.write_to_path(self.ca_file)
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
         (folder / "users").write_text("".join(f"{user}:{{PLAIN}}{PASSWORD}::::::\n" for user in users))
-        (folder / "masters").write_text(f"{MASTER}:{{PLAIN}}{MASTER_PASSWORD}\n")
+        (folder / "spamd-master").write_text(f"{MASTER}:{{PLAIN}}{MASTER_PASSWORD}\n")
         (folder / "password").write_text(PASSWORD + "\n")
         (folder / "master-password").write_text(MASTER_PASSWORD + "\n")
         mailboxes = "".join(
