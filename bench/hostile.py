@@ -1,4 +1,4 @@
-"""The CPU that hostile messages take to read, digest and stamp, at sizes up to the relay's limit.
+"""The CPU that hostile messages take to read, hash, digest and stamp, at sizes up to the relay's limit.
 
     python -m bench.hostile [NAME...] [--sizes MB...]
 
@@ -12,6 +12,8 @@ import sys
 import tempfile
 import time
 
+from spamd.config.features import Features
+from spamd.features import Extractor
 from spamd.mail import charsets, css, mime, tags, text
 from spamd.mail.digest import digest
 from spamd.mail.reader import ARRIVING, read
@@ -21,9 +23,10 @@ from tests.support.hostile import HOSTILE
 MOST_MS = 50
 NOISE = 1.2
 NOISE_MS = 1  # below it, a ratio of times says nothing
+buckets = Extractor(Features()).buckets
 STEPS = {
-    "read and stamp": lambda raw: (read(raw, ARRIVING), stamp(raw, b"X-Spam-Flag: YES\r\n")),
-    "read stored": read,
+    "on the wire": lambda raw: (buckets(read(raw, ARRIVING)), stamp(raw, b"X-Spam-Flag: YES\r\n")),
+    "stored": lambda raw: buckets(read(raw)),
     "digest": digest,
 }
 

@@ -12,13 +12,13 @@ from spamd.mail.message import MAX_LINKS, TEXT_EDGE
 from spamd.mail.tags import CLOSE, COMMENT, OPEN, Tag
 
 # Each of these is for a whole message. A long newsletter has 3,000 tags, 400 of them distinct, and 150 rules.
-MAX_TAGS = 10_000
+MAX_TAGS = 7000
 MAX_DISTINCT_TAGS = 700
 MAX_ATTRIBUTE_BYTES = 128 << 10
 MAX_SHEET_BYTES = 64 << 10
-MAX_SELECTORS = 700
-MAX_ENTITIES = 6000
-MAX_STEPS = 20_000  # outwards through the open elements, for the one that a tag ends
+MAX_SELECTORS = 400
+MAX_ENTITIES = 3000
+MAX_STEPS = 10_000  # outwards through the open elements, for the one that a tag ends
 
 MARKUP_BYTES = 600
 _MARKUP_TOKENS = 60

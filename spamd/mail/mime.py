@@ -15,7 +15,7 @@ MAX_FALSE_DELIMITERS = 2000
 # skipped at the speed of memchr, and counts for a fraction.
 MAX_SEARCHED_BYTES = 4 << 20
 _SKIPPING_GAIN = 64
-_ENCODED_WORD_COST = 60  # in bytes of plain header
+_ENCODED_WORD_COST = 200  # in bytes of plain header
 _FILENAME_BYTES = 1000
 _WINDOW = 32 << 10
 _SALVAGED_BYTES = 1 << 20
