@@ -35,10 +35,12 @@ def paddings(corpus, lessons):
 
     chance, best = random.Random(0), sorted(seen["ham"], key=hamminess)[-WORDS:]
     running = [words for label, text in texts if label == "ham" and len(words := text.split()) >= WORDS]
-    bag = [word for words in running for word in words if word.isascii() and word.isalpha()]
+    tokens = [word for words in running for word in words]
+    bag = [word for word in tokens if word.isascii() and word.isalpha()]
     return {
         "The hammiest words": lambda: chance.sample(best, len(best)),
         "Words drawn from ham": lambda: chance.sample(bag, WORDS),
+        "The same, with their punctuation": lambda: chance.sample(tokens, WORDS),
         "Sentences copied from ham": lambda: chance.choice(running)[:WORDS],
     }
 
