@@ -43,7 +43,7 @@ def accepts(port):
 
 def need(program, package=None):
     """The path of a program; without it the test is skipped."""
-    path = shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin:/sbin")
+    path = shutil.which(program, path=os.environ["PATH"] + ":/usr/local/sbin:/usr/sbin:/sbin")
     return path or pytest.skip(f"needs {program}: apt-get install {package or program}")
 
 
