@@ -4,16 +4,13 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import tee
 from pathlib import Path
 from typing import TextIO
 
-from tqdm import tqdm
-
 from spamd import mailboxes
-from spamd.bayes.lesson import LABELS, READY_LESSONS, Label
+from spamd.bayes.lesson import LABELS, READY_LESSONS
 from spamd.cli.options import config_of
-from spamd.cli.output import Readable, counted, say
+from spamd.cli.output import Readable, counted, progress, say
 from spamd.config import Config
 from spamd.errors import SpamdError, UsageError
 from spamd.evaluation.examples import Example, Reader, by_date
@@ -21,8 +18,6 @@ from spamd.evaluation.figures import Results, confusion, headline
 from spamd.evaluation.methods import METHODS, make_method
 from spamd.evaluation.report import page
 from spamd.evaluation.trial import FEEDBACK, Result, run_trial
-from spamd.filter.bulk import map_sources
-from spamd.mailboxes import Source
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -68,23 +63,17 @@ def _examples(arguments: Namespace, config: Config) -> Iterable[Example]:
     reader = Reader(config, repeats=arguments.method != "adaptive", dated=not arguments.index)
     if arguments.index:
         listed = mailboxes.read_index(Path(arguments.index))
-        return _with_progress(_read(listed, reader), "scoring", len(listed))
+        return _with_progress(Readable().labelled(reader, listed), "scoring", len(listed))
     if not (arguments.spam and arguments.ham):
         raise UsageError("mail of both kinds is needed; give INDEX, or both --spam PATH and --ham PATH")
     found = {label: mailboxes.find(getattr(arguments, label), label) for label in LABELS}
     labelled = ((label, source) for label, sources in found.items() for source in sources)
-    return _with_progress(by_date(_with_progress(_read(labelled, reader), "reading")), "scoring")
-
-
-def _read(labelled: Iterable[tuple[Label, Source]], reader: Reader) -> Iterator[Example]:
-    readable, (labels, sources) = Readable(), tee(labelled)
-    for (label, _), result in zip(labels, map_sources(reader, (source for _, source in sources)), strict=True):
-        yield label, next((reading for _, reading in readable.only([result])), None)
+    return _with_progress(by_date(_with_progress(Readable().labelled(reader, labelled), "reading")), "scoring")
 
 
 def _with_progress(examples: Iterable[Example], doing: str, total: int | None = None) -> Iterator[Example]:
-    tqdm.monitor_interval = 0  # its thread would be there when the readers are forked
-    yield from tqdm(examples, doing, total, unit=" messages", leave=False, disable=None)
+    """The bar appears only once they are asked for."""
+    yield from progress(examples, doing, total)
 
 
 def _output(path: str | None, arguments: Namespace, files: ExitStack) -> TextIO | None:

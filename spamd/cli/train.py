@@ -8,18 +8,15 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, tee
+from itertools import chain
 from pathlib import Path
 from typing import IO
-
-from tqdm import tqdm
 
 from spamd import mailboxes
 from spamd.bayes.lesson import ADMIN, LABELS, Label, Rank, Report, Vote
 from spamd.cli.options import config_of
-from spamd.cli.output import Readable, counted, say
+from spamd.cli.output import Readable, counted, progress, say
 from spamd.errors import SpamdError, UsageError
-from spamd.filter.bulk import map_sources
 from spamd.filter.scanner import Scanner
 from spamd.filter.teacher import Teacher
 from spamd.mailboxes import Source
@@ -85,20 +82,18 @@ def run(arguments: Namespace) -> int:
     config = config_of(arguments)
     _check_labels(arguments)
     labelled, total = _labelled(arguments)
-    readable, (labels, sources) = Readable(), tee(labelled)
+    readable = Readable()
     with connect(config) as connection, tempfile.TemporaryFile() as file:
         summary(connection)  # an unreachable Redis is better found before the reading than after
         scanner, reports = Scanner(config, Mirror(connection)), _Reports(file)
         vote = Vote(ADMIN, "ham", Rank.PERSON, 0.0)
-        results = map_sources(partial(scanner.report, vote=vote), (source for _, source in sources))
-        tqdm.monitor_interval = 0  # its thread would be there when the readers are forked
-        progress = tqdm(results, "reading", total, unit=" messages", leave=False, disable=None)
-        for (label, _), result in zip(labels, progress, strict=True):
-            for _, report in readable.only([result]):
+        results = readable.labelled(partial(scanner.report, vote=vote), labelled)
+        for label, report in progress(results, "reading", total):
+            if report:
                 reports.add(report._replace(vote=vote._replace(label=label, time=time.time())))
         if not reports.count:
             raise SpamdError("no message was found to learn; a PATH is a message, a folder, a Maildir or an mbox")
-        learning = tqdm(reports, "learning", reports.count, unit=" messages", leave=False, disable=None)
+        learning = progress(reports, "learning", reports.count)
         outcomes = Counter(Teacher(config, connection, scanner).learn(learning))
         model = summary(connection)
     corrected = f" ({outcomes['corrected']:,} of them corrected)" if outcomes["corrected"] else ""
