@@ -2,6 +2,6 @@
 
 from spamd.features.authentication import authenticated_domain
 from spamd.features.extractor import Extractor
-from spamd.features.sheet import FIELDS, is_wordless
+from spamd.features.sheet import FIELDS
 
-__all__ = ["FIELDS", "Extractor", "authenticated_domain", "is_wordless"]
+__all__ = ["FIELDS", "Extractor", "authenticated_domain"]

@@ -27,12 +27,7 @@ _FIELD_EDGES = np.arange(MOST_PAGES * len(FIELDS) + 1, dtype=np.uint32) * TABLE_
 _FIELD_SALTS = {field: crc32(b"body" if field == "ending" else field.encode()) for field in FIELDS}
 _NO_FEATURE = MOST_PAGES * _PAGE  # a key that sorts behind every field
 
-SIGNAL_NAMES: dict[int, str] = {}  # by bucket, of every signal that this process has made
-
-
-def is_wordless(description: str) -> bool:
-    """Whether this is a named signal, which holds no text of the message. Only those are in square brackets."""
-    return description.startswith("[")
+SIGNAL_NAMES: dict[int, str] = {}  # by bucket, of every signal made so far; only they are in square brackets
 
 
 @cache

@@ -8,13 +8,18 @@ from hypothesis import strategies as st
 
 from spamd.buckets import FIRST_SIGNAL_BUCKET, TABLE_SIZE
 from spamd.config.features import Features
-from spamd.features import FIELDS, Extractor, is_wordless
+from spamd.features import FIELDS, Extractor
 from spamd.mail.message import Message, Part
 from spamd.mail.reader import read
 
 EXTRACTOR = Extractor(Features(authserv_ids=("mx",)))
 MOST_FEATURES = 16_000
 FROM = "From: Ann <ann@example.net>"
+
+
+def is_wordless(description):
+    """Whether this is a named signal, which holds no text of the message. Only those are in square brackets."""
+    return description.startswith("[")
 
 
 def check(message):
