@@ -81,9 +81,10 @@ def test_a_correction_of_a_sure_verdict_stands_against_the_relays_own_sample(use
     wait_for(lambda: label_of(sure) == "ham")
     user.moves(sure, "INBOX", "Junk")
     wait_for(lambda: label_of(sure) == "spam")
-    for message in (sure, later := ham(501)):
-        spamd.send(message, recipients=[f"{user.name}@example.org"])
-    wait_for(lambda: label_of(later))
+    spamd.send(sure, recipients=[f"{user.name}@example.org"])
+    # The correction lifts all this look-alike mail out of the sample's reach; a twin brings one message back into it.
+    spamd.run("train", "--ham", "-", stdin=b"Message-ID: <twin>\r\n" + (later := ham(501)))
+    wait_for(lambda: spamd.send(later, recipients=[f"{user.name}@example.org"]) or label_of(later))
     assert label_of(sure) == "spam"
 
 
